@@ -1,0 +1,1 @@
+"""From a checkpoint, through ONNX, to a repository that a server loads."""

@@ -1,0 +1,1 @@
+"""Turn a photo of a meal into its dish, ingredients, calories and macronutrients."""

@@ -1,0 +1,1 @@
+"""Data sets, models, recipes, the training loop and evaluation."""
