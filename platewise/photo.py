@@ -1,0 +1,179 @@
+"""The one decoder: any ordinary image file in, upright sRGB pixels of the whole frame out."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from importlib import import_module
+
+import numpy as np
+from PIL import ExifTags, Image, ImageCms, ImageFile
+
+from platewise.contract import MAX_BASELINE_JPEG_PIXELS, MAX_PHOTO_BYTES, MAX_PIXELS, Array
+from platewise.errors import InputError
+
+Size = tuple[int, int]
+
+# Each format's signature and reader. Naming the readers keeps Pillow's other parsers out of reach
+# and leaves its global settings alone.
+FORMATS = {
+    "JPEG": (rb"\xff\xd8\xff", "PIL.JpegImagePlugin", "JpegImageFile"),
+    "PNG": (rb"\x89PNG\r\n\x1a\n", "PIL.PngImagePlugin", "PngImageFile"),
+    "AVIF": (rb"....ftyp(....){0,8}avi[fs]", "PIL.AvifImagePlugin", "AvifImageFile"),
+    "HEIC": (rb"....ftyp(he[iv][cxms]|m[is]f1)", "pillow_heif", "HeifImageFile"),
+    "WebP": (rb"RIFF....WEBP", "PIL.WebPImagePlugin", "WebPImageFile"),
+    "TIFF": (rb"II[*+]\0|MM\0[*+]", "PIL.TiffImagePlugin", "TiffImageFile"),
+    "BMP": (rb"BM", "PIL.BmpImagePlugin", "BmpImageFile"),
+    "GIF": (rb"GIF8[79]a", "PIL.GifImagePlugin", "GifImageFile"),
+}
+MAX_SIDE = 65_535
+MAX_JPEG_SCANS = 100  # Cameras write about ten, and each is a pass over every pixel.
+
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_START_OF_SCAN, _END_OF_IMAGE = b"\xff\xda", b"\xff\xd9"
+
+
+def decode(data: bytes, size: Size) -> Array:
+    """The whole frame at `size` = (width, height), as uint8 [height, width, 3]."""
+    return np.array(_render(data, max(size), lambda _: size))
+
+
+def preview(data: bytes, longest_side: int) -> Image.Image:
+    """The photo as `decode` sees it, in its own proportions and without its metadata."""
+
+    def fit(size: Size) -> Size:
+        scale = min(1, longest_side / max(size))
+        return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+    image = _render(data, longest_side * 3 // 4, fit)
+    image.info = {}
+    return image
+
+
+@contextmanager
+def opened(data: bytes, what: str = "photo") -> Iterator[ImageFile.ImageFile]:
+    """Read a file's header and check it against the limits. No pixel is decoded yet.
+
+    A failure inside the block, such as `load()` on a truncated file, becomes an `InputError`.
+    """
+    if not data:
+        raise InputError(f"The {what} is empty. Send the image file's bytes.")
+    if len(data) > MAX_PHOTO_BYTES:
+        raise InputError(f"The {what} is over the limit of {MAX_PHOTO_BYTES >> 20} MiB.")
+    name = next((n for n, (start, *_) in FORMATS.items() if re.match(start, data, re.S)), None)
+    if name is None:
+        raise InputError(f"The {what} is not an image in a known format ({', '.join(FORMATS)}).")
+    _, module, reader = FORMATS[name]
+    read = getattr(import_module(module), reader)
+    try:
+        with io.BytesIO(data) as stream:
+            image = read(stream)
+            _check_limits(image, data, stream.tell(), what)
+            yield image
+    except InputError:
+        raise
+    except Image.DecompressionBombError:
+        raise InputError(f"The {what} is over the limit of {MAX_PIXELS:,} pixels.") from None
+    except Exception:
+        # Decoders raise nearly every type, with messages that may quote the file.
+        raise InputError(f"The {what} is a truncated or damaged {name} file.") from None
+
+
+def _check_limits(image: ImageFile.ImageFile, data: bytes, header_end: int, what: str) -> None:
+    limit = MAX_PIXELS
+    if image.format == "JPEG":
+        # Only a JPEG whose first scan holds every channel is decoded without a full-size buffer.
+        full_scan = header_end - 8 - 2 * len(image.getbands())
+        if "progressive" not in image.info and data.startswith(_START_OF_SCAN, full_scan):
+            limit = MAX_BASELINE_JPEG_PIXELS
+        elif (
+            data.count(_START_OF_SCAN, header_end, data.find(_END_OF_IMAGE, header_end))
+            >= MAX_JPEG_SCANS
+        ):
+            raise InputError(f"The {what} is a JPEG over the limit of {MAX_JPEG_SCANS} scans.")
+    width, height = image.size
+    if width * height > limit or max(width, height) > MAX_SIDE:
+        raise InputError(
+            f"The {what} is {width}×{height} pixels, over the limit of {limit // 10**6} megapixels "
+            f"(and {MAX_SIDE:,} a side) for this kind of file. Send a smaller one."
+        )
+
+
+def _render(data: bytes, detail: int, size_for: Callable[[Size], Size]) -> Image.Image:
+    """Decode no more than `detail` pixels a side need, and do the colour work at the final size."""
+    with opened(data) as file:
+        image, (width, height) = _reduced(file, detail)
+        turn = _UPRIGHT.get(_orientation(file))
+        step = -1 if turn in [_UPRIGHT[sideways] for sideways in (5, 6, 7, 8)] else 1
+        size = size_for(file.size[::step])[::step]
+        image = image.resize(size, Image.Resampling.BILINEAR, box=(0, 0, width, height))
+        image = _srgb_on_white(image, file.info.get("icc_profile"))
+        return image if turn is None else image.transpose(turn)
+
+
+def _reduced(file: ImageFile.ImageFile, detail: int) -> tuple[Image.Image, tuple[float, float]]:
+    """Shrink by up to 8, and return the frame's exact extent in the result.
+
+    A JPEG shrinks as it is decoded, which averages blocks of pixels. Other formats get the same
+    average, so that a scene gives the same pixels whichever way it was saved.
+    """
+    drafted = file.draft(None, (detail, detail))
+    file.load()
+    image = _eight_bit(file)
+    if drafted:
+        return image, drafted[1][2:]
+    factor = next((f for f in (8, 4, 2) if min(image.size) >= f * detail), 1)
+    extent = image.width / factor, image.height / factor
+    return image.reduce(factor) if factor > 1 else image, extent
+
+
+def _eight_bit(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I;16"):
+        return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.mode in ("I", "F"):
+        raise InputError("The photo has 32-bit samples. Save it with 8 or 16 bits a channel.")
+    if image.has_transparency_data:
+        mode = "LA" if image.mode in ("L", "LA") else "RGBA"
+    else:
+        mode = image.mode if image.mode in ("L", "CMYK") else "RGB"
+    return image if image.mode == mode else image.convert(mode)
+
+
+def _orientation(image: Image.Image) -> int:
+    with suppress(Exception):  # Viewers show a photo whose EXIF is damaged as it is stored.
+        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return 1
+
+
+def _srgb_on_white(image: Image.Image, profile: object) -> Image.Image:
+    alpha = None
+    if image.mode in ("LA", "RGBA"):
+        image, alpha = image.convert(image.mode[:-1]), image.getchannel("A")
+    if isinstance(profile, bytes) and (transform := _to_srgb(profile, image.mode)):
+        image = transform.apply(image)
+    elif image.mode != "RGB":
+        image = image.convert("RGB")
+    if alpha is None:
+        return image
+    return Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
+
+
+@lru_cache(maxsize=8)
+def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    """None for a profile that is damaged or is for other channels, which viewers ignore too."""
+    try:
+        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        return ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
+    except (OSError, ImageCms.PyCMSError):
+        return None
