@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass
-from typing import Protocol
+from os import PathLike
+from pathlib import Path
+from typing import BinaryIO, Protocol
 
 import numpy as np
 
@@ -12,6 +14,8 @@ from platewise import contract
 from platewise.contract import Tensors
 from platewise.errors import InputError
 from platewise.report import Report
+
+File = str | PathLike[str] | bytes | bytearray | memoryview | BinaryIO
 
 
 class Backend(Protocol):
@@ -51,6 +55,25 @@ def _utf8(name: str, text: str) -> bytes:
         return text.encode()
     except UnicodeEncodeError:
         raise InputError(f"{name} is not UTF-8 text.") from None
+
+
+def read_file(file: File | None) -> bytes | None:
+    """A photo's or a depth map's bytes. One that is over the limit is not read to its end."""
+    if file is None:
+        return None
+    if isinstance(file, str | PathLike):
+        try:
+            with Path(file).open("rb") as stream:
+                return read_file(stream)
+        except OSError as error:
+            raise InputError(f"Cannot read {file}: {error.strerror}.") from None
+    limit = contract.MAX_PHOTO_BYTES
+    data = bytes(file) if isinstance(file, bytes | bytearray | memoryview) else file.read(limit + 1)
+    if not isinstance(data, bytes):
+        raise InputError("The file is open as text. Open it with mode 'rb'.")
+    if len(data) > limit:
+        raise InputError(f"The file is over the limit of {limit >> 20} MiB.")
+    return data
 
 
 def report_of(outputs: Tensors) -> Report:

@@ -167,7 +167,7 @@ def _find_header(
         rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         for line, cells in enumerate(rows, start=1):
             found = {known[key] for key in map(_key, cells) if key in known}
-            candidates.append((found, len(cells), delimiter, line))
+            candidates.append((found, sum(map(bool, map(_key, cells))), delimiter, line))
     found, _, delimiter, line = max(
         candidates, key=lambda c: (len(c[0].intersection(required)), len(c[0]), c[1])
     )

@@ -1,0 +1,68 @@
+"""Where a client sends its requests, and what can go wrong there."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urlsplit
+
+from tritonclient.utils import np_to_triton_dtype
+
+from platewise.contract import Tensors
+from platewise.errors import InputError, PlatewiseError
+
+
+class ServerError(PlatewiseError):
+    """The request failed through no fault of its inputs."""
+
+
+class UnavailableError(ServerError):
+    """The server is overloaded, starting or out of reach. The same request may succeed later."""
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    url: str
+    model: str
+    timeout_s: float
+    headers: Mapping[str, str] = field(repr=False)
+
+    def __post_init__(self) -> None:
+        try:
+            parts = urlsplit(self.url)
+            valid = parts.scheme in ("http", "https", "grpc", "grpcs") and parts.port != 0
+        except ValueError:
+            valid = False
+        if not valid or not parts.hostname:
+            raise InputError(
+                f"{self.url!r} is not a server's URL. Give http://host:port or grpc://host:port."
+            )
+
+    @property
+    def is_grpc(self) -> bool:
+        return urlsplit(self.url).scheme.startswith("grpc")
+
+    def refusal(self, reason: str) -> PlatewiseError:
+        """The error for a 400 or INVALID_ARGUMENT, which Triton also gives for a missing model."""
+        if reason.startswith("Request for unknown model"):
+            return self.failure(reason)
+        # Triton says which ensemble failed before the step's own message.
+        return InputError(reason.removeprefix(f"in ensemble '{self.model}', "))
+
+    def failure(self, reason: str) -> ServerError:
+        return ServerError(f"{self.url} could not answer: {reason}")
+
+    def unavailable(self, reason: str) -> UnavailableError:
+        return UnavailableError(f"{self.url} is unavailable: {reason}")
+
+    def timeout(self) -> ServerError:
+        return self.failure(f"no reply within {self.timeout_s:g} s")
+
+
+def triton_inputs(infer_input: Any, tensors: Tensors) -> list[Any]:
+    """The tensors as instances of either protocol's `InferInput`."""
+    return [
+        infer_input(name, array.shape, np_to_triton_dtype(array.dtype)).set_data_from_numpy(array)
+        for name, array in tensors.items()
+    ]
