@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from torch import Tensor, nn
@@ -19,6 +19,8 @@ class Graph:
     outputs: tuple[str, ...]
     heavy: bool = False
     """Whether it is a pretrained network, where a CPU gains from lower precision."""
+    ranges: dict[str, Tensor] = field(default_factory=dict)
+    """What `record_ranges` gave for `module`. Without them, it is not tried in INT8."""
 
 
 class Servable(Protocol):
