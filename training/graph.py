@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -21,6 +22,8 @@ class Graph:
     """Whether it is a pretrained network, where a CPU gains from lower precision."""
     ranges: dict[str, Tensor] = field(default_factory=dict)
     """What `record_ranges` gave for `module`. Without them, it is not tried in INT8."""
+    comparable: Callable[[Sequence[Tensor]], Sequence[Tensor]] = tuple
+    """What a parity check compares, where rounding alone may reorder the raw outputs."""
 
 
 class Servable(Protocol):
