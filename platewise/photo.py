@@ -3,31 +3,30 @@
 from __future__ import annotations
 
 import io
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
-from importlib import import_module
+from pkgutil import resolve_name
 
 import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageFile
 
 from platewise.contract import MAX_BASELINE_JPEG_PIXELS, MAX_PHOTO_BYTES, MAX_PIXELS, Array
 from platewise.errors import InputError
+from platewise.formats import format_of
 
 Size = tuple[int, int]
 
-# Each format's signature and reader. Naming the readers keeps Pillow's other parsers out of reach
-# and leaves its global settings alone.
-FORMATS = {
-    "JPEG": (rb"\xff\xd8\xff", "PIL.JpegImagePlugin", "JpegImageFile"),
-    "PNG": (rb"\x89PNG\r\n\x1a\n", "PIL.PngImagePlugin", "PngImageFile"),
-    "AVIF": (rb"....ftyp(....){0,8}avi[fs]", "PIL.AvifImagePlugin", "AvifImageFile"),
-    "HEIC": (rb"....ftyp(he[iv][cxms]|m[is]f1)", "pillow_heif", "HeifImageFile"),
-    "WebP": (rb"RIFF....WEBP", "PIL.WebPImagePlugin", "WebPImageFile"),
-    "TIFF": (rb"II[*+]\0|MM\0[*+]", "PIL.TiffImagePlugin", "TiffImageFile"),
-    "BMP": (rb"BM", "PIL.BmpImagePlugin", "BmpImageFile"),
-    "GIF": (rb"GIF8[79]a", "PIL.GifImagePlugin", "GifImageFile"),
+# Naming the readers keeps Pillow's other parsers out of reach, and leaves its settings alone.
+_READERS = {
+    "JPEG": "PIL.JpegImagePlugin:JpegImageFile",
+    "PNG": "PIL.PngImagePlugin:PngImageFile",
+    "AVIF": "PIL.AvifImagePlugin:AvifImageFile",
+    "HEIC": "pillow_heif:HeifImageFile",
+    "WebP": "PIL.WebPImagePlugin:WebPImageFile",
+    "TIFF": "PIL.TiffImagePlugin:TiffImageFile",
+    "BMP": "PIL.BmpImagePlugin:BmpImageFile",
+    "GIF": "PIL.GifImagePlugin:GifImageFile",
 }
 MAX_SIDE = 65_535
 MAX_JPEG_SCANS = 100  # Cameras write about ten, and each is a pass over every pixel.
@@ -71,11 +70,10 @@ def opened(data: bytes, what: str = "photo") -> Iterator[ImageFile.ImageFile]:
         raise InputError(f"The {what} is empty. Send the image file's bytes.")
     if len(data) > MAX_PHOTO_BYTES:
         raise InputError(f"The {what} is over the limit of {MAX_PHOTO_BYTES >> 20} MiB.")
-    name = next((n for n, (start, *_) in FORMATS.items() if re.match(start, data, re.S)), None)
+    name = format_of(data)
     if name is None:
-        raise InputError(f"The {what} is not an image in a known format ({', '.join(FORMATS)}).")
-    _, module, reader = FORMATS[name]
-    read = getattr(import_module(module), reader)
+        raise InputError(f"The {what} is not an image in a known format ({', '.join(_READERS)}).")
+    read = resolve_name(_READERS[name])
     try:
         with io.BytesIO(data) as stream:
             image = read(stream)

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from platewise.cli import analyze
 from platewise.errors import PlatewiseError
 
 # The extra that brings each command's dependencies.
@@ -70,3 +71,4 @@ def _main(
 
 
 # One line for each command, in the order of the help.
+app.command()(analyze.analyze)

@@ -8,9 +8,9 @@ import time
 from collections.abc import Iterator, Mapping
 from importlib import import_module
 from types import ModuleType
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from platewise.client.endpoint import Endpoint, ServerError, UnavailableError
+from platewise.client.endpoint import Endpoint, ServerError, UnavailableError, UnreachableError
 from platewise.contract import DEFAULT_ENSEMBLE, Tensors
 from platewise.query import File, Query, ask, read_file, report_of
 from platewise.report import Report
@@ -18,7 +18,7 @@ from platewise.report import Report
 if TYPE_CHECKING:
     from platewise.client import grpc, http
 
-__all__ = ["AsyncClient", "Client", "ServerError", "UnavailableError"]
+__all__ = ["AsyncClient", "Client", "ServerError", "UnavailableError", "UnreachableError"]
 
 FIRST_PAUSE_S = 0.1
 LONGEST_PAUSE_S = 2.0
@@ -70,6 +70,10 @@ class Client:
             except UnavailableError:
                 time.sleep(pause_s)
         return self._transport.infer(tensors)
+
+    def statistics(self) -> dict[str, Any]:
+        """Triton's counts and durations for every model. Over gRPC the numbers are strings."""
+        return dict(self._transport.statistics())
 
     def close(self) -> None:
         self._transport.close()

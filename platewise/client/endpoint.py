@@ -21,6 +21,10 @@ class UnavailableError(ServerError):
     """The server is overloaded, starting or out of reach. The same request may succeed later."""
 
 
+class UnreachableError(UnavailableError):
+    """No connection could be made, or it was lost before the reply."""
+
+
 @dataclass(frozen=True)
 class Endpoint:
     url: str
@@ -55,6 +59,11 @@ class Endpoint:
 
     def unavailable(self, reason: str) -> UnavailableError:
         return UnavailableError(f"{self.url} is unavailable: {reason}")
+
+    def unreachable(self) -> UnreachableError:
+        return UnreachableError(
+            f"The connection to {self.url} failed. Is the server running there?"
+        )
 
     def timeout(self) -> ServerError:
         return self.failure(f"no reply within {self.timeout_s:g} s")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -22,6 +23,8 @@ _CHANNEL = [
     ("grpc.max_reconnect_backoff_ms", 1000),
     ("grpc.enable_http_proxy", 0),  # As over HTTP, photos go only where the URL says.
 ]
+# gRPC has one status for a server's refusal and for its own failure to reach the server.
+_CONNECTION_FAILED = re.compile("connect|socket|resolv|broken pipe", re.IGNORECASE)
 
 
 class Transport:
@@ -32,6 +35,10 @@ class Transport:
     def infer(self, tensors: Tensors) -> Tensors:
         with _typed_errors(self._endpoint):
             return _outputs(_call(self._client, self._endpoint, tensors))
+
+    def statistics(self) -> Any:
+        with _typed_errors(self._endpoint):
+            return self._client.get_inference_statistics(as_json=True, **_options(self._endpoint))
 
     def close(self) -> None:
         self._client.close()
@@ -60,12 +67,12 @@ def _connect(client: Any, endpoint: Endpoint) -> Any:
 
 
 def _call(client: Any, endpoint: Endpoint, tensors: Tensors) -> Any:
-    return client.infer(
-        endpoint.model,
-        triton_inputs(InferInput, tensors),
-        client_timeout=endpoint.timeout_s,
-        headers={name.lower(): value for name, value in endpoint.headers.items()},
-    )
+    return client.infer(endpoint.model, triton_inputs(InferInput, tensors), **_options(endpoint))
+
+
+def _options(endpoint: Endpoint) -> dict[str, Any]:
+    headers = {name.lower(): value for name, value in endpoint.headers.items()}
+    return {"client_timeout": endpoint.timeout_s, "headers": headers}
 
 
 def _outputs(result: Any) -> Tensors:
@@ -80,7 +87,11 @@ def _typed_errors(endpoint: Endpoint) -> Iterator[None]:
         match str(error.status()).removeprefix("StatusCode."):
             case "INVALID_ARGUMENT":
                 raise endpoint.refusal(error.message()) from None
-            case "UNAVAILABLE" | "CANCELLED":  # A replica that stops cancels the calls it holds.
+            case "CANCELLED":  # A replica that stops cancels the calls it holds.
+                raise endpoint.unreachable() from error
+            case "UNAVAILABLE" if _CONNECTION_FAILED.search(error.message()):
+                raise endpoint.unreachable() from error
+            case "UNAVAILABLE":
                 raise endpoint.unavailable(error.message()) from None
             case "DEADLINE_EXCEEDED":
                 raise endpoint.timeout() from None
