@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from platewise.cli import analyze
+from platewise.cli import analyze, train
 from platewise.errors import PlatewiseError
 
 # The extra that brings each command's dependencies.
@@ -72,3 +72,4 @@ def _main(
 
 # One line for each command, in the order of the help.
 app.command()(analyze.analyze)
+app.command()(train.train)

@@ -1,0 +1,1 @@
+"""The models. `platewise.training.registry` lists them."""
