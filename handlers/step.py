@@ -13,6 +13,9 @@ from typing import Protocol
 
 from platewise.contract import Tensors
 
+TICKET = "TICKET"
+"""A tensor that export adds for admission control. No step sees it, and none may use the name."""
+
 
 @dataclass(frozen=True)
 class Context:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import logging
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
-from platewise.cli import analyze, train
+from platewise.cli import analyze, engines, export, loadtest, rollout, serve, train
 from platewise.errors import PlatewiseError
 
 # The extra that brings each command's dependencies.
@@ -19,6 +20,8 @@ EXTRAS = {
     "train": "train",
     "evaluate": "train",
     "loadtest": "loadtest",
+    "engines": "tensorrt",
+    "rollout": "serve",
 }
 
 
@@ -68,8 +71,17 @@ def _main(
     ] = False,
 ) -> None:
     """Turn a photo of a meal into its dish, ingredients, calories and macronutrients."""
+    logger = logging.getLogger("platewise")
+    logger.setLevel(logging.INFO)
+    logger.handlers = [logging.StreamHandler()]
+    logger.propagate = False
 
 
 # One line for each command, in the order of the help.
+app.command()(serve.serve)
 app.command()(analyze.analyze)
+app.command()(export.export)
+app.command()(engines.engines)
+app.command()(rollout.rollout)
 app.command()(train.train)
+app.command()(loadtest.loadtest)

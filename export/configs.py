@@ -1,0 +1,113 @@
+"""Completes the reviewed configs of `model_repository/` for a bundle and the machine to run it."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from tritonclient.grpc import model_config_pb2 as pb
+from tritonclient.utils import np_to_triton_dtype
+
+from platewise.errors import PlatewiseError
+from platewise.export.bundle import Bundle, Converted, Device, Port
+from platewise.handlers.configs import Config, read_config
+from platewise.handlers.step import TICKET
+
+REVIEWED = Path(__file__).resolve().parent.parent / "model_repository"
+_GPU_BATCH = 32
+
+
+@dataclass(frozen=True)
+class Capacity:
+    first_instances: int
+    """Processes that decode photos."""
+    other_instances: int
+    graph_instances: int
+    threads: int
+    """Of each instance of a heavy graph, on a CPU."""
+    waiting: int
+    """Requests that may wait to be decoded. One more is refused."""
+
+
+def capacity(device: Device) -> Capacity:
+    if device == "gpu":
+        # Fixed, since such an export is rarely made on the machine that serves it.
+        return Capacity(8, 4, 2, threads=0, waiting=512)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = cores or 1
+    # One pass gains little from more than eight threads, and several passes at once do.
+    graphs = max(1, cores // 8)
+    return Capacity(max(2, cores // 4), graphs, graphs, cores // graphs, waiting=64 * graphs)
+
+
+def complete(bundle: Bundle, reviewed: Path = REVIEWED) -> dict[str, Config]:
+    """The config of every model of the ensemble, which comes last. No version is pinned yet."""
+    ensemble = read_config(reviewed / bundle.ensemble)
+    steps = ensemble.ensemble_scheduling.step
+    names = dict.fromkeys([*(step.model_name for step in steps), *bundle.graphs])
+    configs = {name: read_config(reviewed / name) for name in names}
+    first, last = configs[steps[0].model_name], configs[steps[-1].model_name]
+    sizes = capacity(bundle.device)
+
+    if bundle.device == "gpu":
+        for name in bundle.graphs:
+            configs[name].max_batch_size = max(configs[name].max_batch_size, _GPU_BATCH)
+    # Enough for each instance to run one full batch while its next one gathers.
+    max_in_flight = 2 * sizes.graph_instances * configs[steps[1].model_name].max_batch_size
+    for name, config in configs.items():
+        settings = {"ensemble": bundle.ensemble}
+        if config.backend == "python":
+            count = sizes.first_instances if config is first else sizes.other_instances
+            config.instance_group.add(count=count, kind=pb.ModelInstanceGroup.KIND_CPU)
+            settings["max_in_flight"] = str(max_in_flight)
+        elif name in bundle.graphs:
+            settings |= _describe(config, bundle.graphs[name], bundle.device, sizes)
+        else:
+            raise PlatewiseError(f"The checkpoint has no graph for the step {name}.")
+        for key, value in settings.items():
+            config.parameters[key].string_value = value
+        # Admission keeps the later queues short. The limits are for direct calls.
+        queue = config.dynamic_batching.default_queue_policy
+        queue.max_queue_size = sizes.waiting * (1 if config is first else 4)
+
+    first.output.add(name=TICKET, data_type=pb.TYPE_INT64, dims=[1])
+    last.input.add(name=TICKET, data_type=pb.TYPE_INT64, dims=[1])
+    steps[0].output_map[TICKET] = steps[-1].input_map[TICKET] = TICKET
+    return configs | {bundle.ensemble: ensemble}
+
+
+def pin(config: Config, version: int) -> Config:
+    """A copy that loads one version, and whose steps all run at it, so that no answer mixes two."""
+    pinned = pb.ModelConfig()
+    pinned.CopyFrom(config)
+    pinned.version_policy.specific.versions[:] = [version]
+    for step in pinned.ensemble_scheduling.step:
+        step.model_version = version
+    return pinned
+
+
+def batch_sizes(config: Config) -> list[int]:
+    """The batch sizes that an engine is tuned for, each with its optimisation profile."""
+    return sorted({1, min(8, config.max_batch_size), config.max_batch_size})
+
+
+def _describe(config: Config, graph: Converted, device: Device, sizes: Capacity) -> dict[str, str]:
+    _add(config.input, graph.inputs)
+    _add(config.output, graph.outputs)
+    group = config.instance_group.add(count=sizes.graph_instances)
+    if device == "cpu":
+        config.backend, group.kind = "openvino", group.KIND_CPU
+        threads = sizes.threads if graph.heavy else 1
+        return graph.conversion.settings | {"INFERENCE_NUM_THREADS": str(threads)}
+    config.platform, group.kind = "tensorrt_plan", group.KIND_GPU
+    group.profile[:] = map(str, range(len(batch_sizes(config))))
+    config.optimization.cuda.graphs = True
+    return {}
+
+
+def _add(tensors: Config, ports: list[Port]) -> None:
+    for port in ports:
+        dtype = f"TYPE_{np_to_triton_dtype(np.dtype(port.dtype))}"
+        tensors.add(name=port.name, data_type=dtype, dims=port.dims)

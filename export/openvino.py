@@ -1,0 +1,79 @@
+"""ONNX to OpenVINO, at the precision that this processor runs fastest within tolerance."""
+
+from __future__ import annotations
+
+import logging
+import shutil
+import tempfile
+import timeit
+from collections.abc import Callable
+from pathlib import Path
+
+from platewise.errors import PlatewiseError
+from platewise.export import parity
+from platewise.export.bundle import Conversion, Precision
+from platewise.handlers.batches import batch_size
+from platewise.handlers.openvino import MODEL_FILE, Network, ov
+
+log = logging.getLogger(__name__)
+
+Trace = Callable[[Precision, Path], "Path | None"]
+"""Writes the graph as ONNX for a precision, or gives None where it has no such form."""
+
+
+def reduced_precisions() -> list[Precision]:
+    native = ov.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    wanted: list[Precision] = ["int8", "bf16"]
+    return [precision for precision in wanted if precision.upper() in native]
+
+
+def processor() -> object:
+    """What the choice of a precision depends on."""
+    return ov.Core().get_property("CPU", "FULL_DEVICE_NAME"), reduced_precisions()
+
+
+def write_fastest(
+    folder: Path, trace: Trace, samples: parity.Samples, rounds: list[list[Precision]]
+) -> Conversion:
+    """Keep the fastest faithful precision of the first round that has one."""
+    problems = []
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        for precisions in rounds:
+            passed = []
+            for precision in precisions:
+                tried = _convert(Path(scratch, precision), trace, samples, precision)
+                if tried is None:
+                    problems.append(f"it has no {precision} form")
+                    continue
+                verdict = f"{precision} is {tried.error:.2%} from PyTorch"
+                log.info("%s: %s, at %.1f ms each", folder.name, verdict, tried.ms_per_item)
+                if tried.error is not None and tried.error <= parity.TOLERANCE[precision]:
+                    passed.append(tried)
+                else:
+                    problems.append(f"{verdict}, past {parity.TOLERANCE[precision]:.1%}")
+            if passed:
+                best = min(passed, key=lambda tried: tried.ms_per_item or 0)
+                shutil.move(Path(scratch, best.precision), folder)
+                return best
+    raise PlatewiseError(f"Cannot export {folder.name}: {'; '.join(problems)}.")
+
+
+def _convert(
+    folder: Path, trace: Trace, samples: parity.Samples, precision: Precision
+) -> Conversion | None:
+    folder.mkdir()
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        onnx = trace(precision, Path(scratch, "model.onnx"))
+        if onnx is None:
+            return None
+        model = ov.Core().read_model(onnx)
+        ov.save_model(model, folder / MODEL_FILE, compress_to_fp16=precision == "bf16")
+        del model
+    # Between INT8 layers, too, BF16 is quicker than FP32 where the processor has it.
+    in_bf16 = precision == "bf16" or (precision == "int8" and "bf16" in reduced_precisions())
+    settings = {"INFERENCE_PRECISION_HINT": "bf16" if in_bf16 else "f32"}
+    network = Network(folder, settings, cache=False)
+    error = parity.error(network, samples)
+    seconds = min(timeit.repeat(lambda: network(samples.inputs), number=1, repeat=3))
+    ms_per_item = 1000 * seconds / batch_size(samples.inputs)
+    return Conversion(precision=precision, settings=settings, error=error, ms_per_item=ms_per_item)

@@ -1,0 +1,48 @@
+"""`platewise rollout`"""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from platewise.contract import DEFAULT_ENSEMBLE
+
+
+def rollout(
+    repository: Annotated[
+        Path,
+        Argument(
+            metavar="DIR", exists=True, file_okay=False, help="From `platewise export --out`."
+        ),
+    ],
+    model: Annotated[str, Option(metavar="NAME", help="The ensemble.")] = DEFAULT_ENSEMBLE,
+    version: Annotated[
+        int | None,
+        Option(metavar="N", help="An earlier one rolls back.  [default: the last one exported]"),
+    ] = None,
+    url: Annotated[
+        list[str] | None,
+        Option(
+            metavar="URL",
+            help="The HTTP address of each server that reads DIR, to switch it as it runs. Needs "
+            "its key in PLATEWISE_OPERATOR_KEY.",
+        ),
+    ] = None,
+) -> None:
+    """Make a version of a model live, with no failed or mixed answer."""
+    from platewise.export.versions import make_live
+    from platewise.handlers.configs import live_version, read_config
+    from platewise.server.launch import KEY_VARIABLE
+    from platewise.server.rollout import roll_out
+
+    if version is None:
+        version = live_version(read_config(repository / model))
+    for server in url or []:
+        roll_out(repository, model, version, server, os.environ.get(KEY_VARIABLE, ""))
+        typer.echo(f"{server} serves version {version} of {model}.")
+    make_live(repository, model, version)
+    typer.echo(f"A server that starts on {repository} will serve version {version} of {model}.")
