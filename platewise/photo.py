@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import io
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
 from pkgutil import resolve_name
 
 import numpy as np
-from PIL import ExifTags, Image, ImageCms, ImageFile
+from PIL import ExifTags, Image, ImageFile
+from PIL.TiffImagePlugin import TiffImageFile
 
+from platewise.colour import srgb_on_white
 from platewise.contract import MAX_BASELINE_JPEG_PIXELS, MAX_PHOTO_BYTES, MAX_PIXELS, Array
 from platewise.errors import InputError
 from platewise.formats import format_of
@@ -40,7 +42,9 @@ _UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_SIDEWAYS = (5, 6, 7, 8)
 _START_OF_SCAN, _END_OF_IMAGE = b"\xff\xda", b"\xff\xd9"
+_COLOUR_CODES = b"colrnclx"
 
 
 def decode(data: bytes, size: Size) -> Array:
@@ -100,6 +104,12 @@ def _check_limits(image: ImageFile.ImageFile, data: bytes, header_end: int, what
             >= MAX_JPEG_SCANS
         ):
             raise InputError(f"The {what} is a JPEG over the limit of {MAX_JPEG_SCANS} scans.")
+    elif isinstance(image, TiffImageFile):
+        tile = (
+            image.tag_v2.get(tag, 0) for tag in (ExifTags.Base.TileWidth, ExifTags.Base.TileLength)
+        )
+        if math.prod(tile) > limit:  # A tile is decoded whole, however small the image.
+            raise Image.DecompressionBombError
     width, height = image.size
     if width * height > limit or max(width, height) > MAX_SIDE:
         raise InputError(
@@ -112,12 +122,11 @@ def _render(data: bytes, detail: int, size_for: Callable[[Size], Size]) -> Image
     """Decode no more than `detail` pixels a side need, and do the colour work at the final size."""
     with opened(data) as file:
         image, (width, height) = _reduced(file, detail)
-        turn = _UPRIGHT.get(_orientation(file))
-        step = -1 if turn in [_UPRIGHT[sideways] for sideways in (5, 6, 7, 8)] else 1
-        size = size_for(file.size[::step])[::step]
+        orientation = _orientation(file)
+        size = size_for(file.size[::-1])[::-1] if orientation in _SIDEWAYS else size_for(file.size)
         image = image.resize(size, Image.Resampling.BILINEAR, box=(0, 0, width, height))
-        image = _srgb_on_white(image, file.info.get("icc_profile"))
-        return image if turn is None else image.transpose(turn)
+        image = srgb_on_white(image, file.info.get("icc_profile"), _primaries(file, data))
+        return image.transpose(_UPRIGHT[orientation]) if orientation in _UPRIGHT else image
 
 
 def _reduced(file: ImageFile.ImageFile, detail: int) -> tuple[Image.Image, tuple[float, float]]:
@@ -154,24 +163,7 @@ def _orientation(image: Image.Image) -> int:
     return 1
 
 
-def _srgb_on_white(image: Image.Image, profile: object) -> Image.Image:
-    alpha = None
-    if image.mode in ("LA", "RGBA"):
-        image, alpha = image.convert(image.mode[:-1]), image.getchannel("A")
-    if isinstance(profile, bytes) and (transform := _to_srgb(profile, image.mode)):
-        image = transform.apply(image)
-    elif image.mode != "RGB":
-        image = image.convert("RGB")
-    if alpha is None:
-        return image
-    return Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
-
-
-@lru_cache(maxsize=8)
-def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
-    """None for a profile that is damaged or is for other channels, which viewers ignore too."""
-    try:
-        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        return ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
-    except (OSError, ImageCms.PyCMSError):
-        return None
+def _primaries(image: Image.Image, data: bytes) -> int | None:
+    """HEIC and AVIF may name their colour space by a code, which Pillow does not apply."""
+    at = data.find(_COLOUR_CODES, 0, 2**16) if image.format in ("HEIF", "AVIF") else -1
+    return int.from_bytes(data[at + 8 : at + 10]) if at >= 0 else None

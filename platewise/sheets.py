@@ -218,7 +218,7 @@ def _readings(text: str, column: str) -> dict[str, float]:
 
 def _decimal_marks(table: Iterable[Mapping[str, str]]) -> str:
     """Settle what 1,250 or 1.250 means from the cells that can be read in only one way."""
-    seen = set()
+    seen: set[str] = set()
     for cells in table:
         for column, text in cells.items():
             if len(readings := _readings(text, column)) == 1:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from platewise.cli import analyze, engines, export, loadtest, rollout, serve, train
+from platewise.cli import analyze, engines, evaluate, export, loadtest, rollout, serve, train
 from platewise.errors import PlatewiseError
 
 # The extra that brings each command's dependencies.
@@ -84,4 +84,5 @@ app.command()(export.export)
 app.command()(engines.engines)
 app.command()(rollout.rollout)
 app.command()(train.train)
+app.command()(evaluate.evaluate)
 app.command()(loadtest.loadtest)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def analyze(
     paths: Annotated[
         list[Path] | None,
-        Argument(metavar="PATH...", help="Photos, folders of photos, or CSV files that list them."),
+        Argument(metavar="PATH", help="Photos, folders of photos, or CSV files that list them."),
     ] = None,
     url: Annotated[
         str | None,
