@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Literal, NotRequired, TypedDict
+from typing import Literal, NotRequired
+
+# Pydantic, which describes the report in OpenAPI, refuses typing.TypedDict before Python 3.12.
+from typing_extensions import TypedDict
 
 Basis = Literal["given_weight", "known_camera", "menu", "typical_portion"]
 
