@@ -137,7 +137,7 @@ def _key(heading: str) -> str:
 
 
 def _records(file: Path, text: str, delimiter: str) -> Iterable[tuple[int, list[str]]]:
-    """Each row that is not empty, under the number that a spreadsheet shows beside it."""
+    """Each row with a letter or digit, under the number that a spreadsheet shows beside it."""
     # The csv module lets an unclosed quote swallow the rest of the file. An end mark shows that.
     stream = io.StringIO(f"{text}\n{_END}")
     line = 0
@@ -150,7 +150,7 @@ def _records(file: Path, text: str, delimiter: str) -> Iterable[tuple[int, list[
             if cells and cells[-1].endswith(f"\n{_END}"):
                 raise InputError(f"{file}, row {line}, column {len(cells)}: a quote is not closed.")
             cells = [cell.strip().strip("\u200b\ufeff") for cell in cells]
-            if any(cells):
+            if any(map(_key, cells)):
                 yield line, cells
     except csv.Error as error:
         raise InputError(f"{file}, row {line + 1}: {error}.") from None

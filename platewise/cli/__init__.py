@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import logging
+import sys
 from typing import Annotated, Any
 
 import typer
@@ -71,6 +73,8 @@ def _main(
     ] = False,
 ) -> None:
     """Turn a photo of a meal into its dish, ingredients, calories and macronutrients."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A food's name may not fit the locale.
     logger = logging.getLogger("platewise")
     logger.setLevel(logging.INFO)
     logger.handlers = [logging.StreamHandler()]

@@ -21,7 +21,7 @@ def read(tmp_path):
     [
         "name,mass_g\nCrêpe,1250\nSoup,87.5\n",
         "\ufeffname,mass_g\r\nCrêpe,1250\r\nSoup,87.5",
-        "name,mass_g\rCrêpe,1250\rSoup,87.5\r",
+        "name,mass_g\r----,----\rCrêpe,1250\rSoup,87.5\r",
         "name;mass_g\nCrêpe;1.250\nSoup;87,5\n",
         "sep=;\nname;mass_g\nCrêpe;1\u202f250\nSoup;87,5\n",
         'name,mass_g\nCrêpe,"1,250"\nSoup,87.5\n',
