@@ -90,8 +90,12 @@ def configs_of(repository: Path, ensemble: str, version: int) -> dict[str, Confi
 
 def make_live(repository: Path, ensemble: str, version: int) -> None:
     """Choose the version that a server starts with. One that is running needs a rollout."""
-    for name, config in configs_of(repository, ensemble, version).items():
-        replace_text(repository / name / CONFIG, _text(config))
+    for config in configs_of(repository, ensemble, version).values():
+        write_config(repository, config)
+
+
+def write_config(repository: Path, config: Config) -> None:
+    replace_text(repository / config.name / CONFIG, _text(config))
 
 
 def by_camera(profiles: Sequence[Path]) -> dict[str, Path]:

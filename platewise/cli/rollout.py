@@ -34,15 +34,13 @@ def rollout(
     ] = None,
 ) -> None:
     """Make a version of a model live, with no failed or mixed answer."""
-    from platewise.export.versions import make_live
     from platewise.handlers.configs import live_version, read_config
     from platewise.server.launch import KEY_VARIABLE
     from platewise.server.rollout import roll_out
 
     if version is None:
         version = live_version(read_config(repository / model))
-    for server in url or []:
-        roll_out(repository, model, version, server, os.environ.get(KEY_VARIABLE, ""))
-        typer.echo(f"{server} serves version {version} of {model}.")
-    make_live(repository, model, version)
-    typer.echo(f"A server that starts on {repository} will serve version {version} of {model}.")
+    roll_out(repository, model, version, url or [], os.environ.get(KEY_VARIABLE, ""))
+    typer.echo(
+        f"Version {version} of {model} is live in {', '.join([str(repository), *(url or [])])}."
+    )

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+import urllib3
 from PIL import Image
 from torch import nn
 
@@ -94,3 +95,10 @@ def request(colour=(10, 20, 30), caption=None):
 
 def batch(*photos):
     return {"PHOTO": np.array(photos, dtype=object)[:, None]}
+
+
+def counts(server, model):
+    """How many items a model has answered, and in how many passes."""
+    url = f"{server.http_url}/v2/models/{model}/stats"
+    (stats,) = urllib3.request("GET", url, headers={"Connection": "close"}).json()["model_stats"]
+    return stats["inference_count"], stats["execution_count"]
