@@ -97,8 +97,8 @@ def _backend(
     if url:
         from platewise.client import Client
 
-        # A long run is worth half a minute's wait for a busy server. One photo is not.
-        return stack.enter_context(Client(url, model, retries=24 if many else 5))
+        # A long run is worth ten seconds' wait for a busy server. One photo is not.
+        return stack.enter_context(Client(url, model, retries=11 if many else 5))
 
     from platewise.handlers.runner import Ensemble
 

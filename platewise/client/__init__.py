@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import random
-import time
+import threading
 from collections.abc import Iterator, Mapping
 from importlib import import_module
 from types import ModuleType
@@ -44,6 +44,7 @@ class Client:
         endpoint = Endpoint(url, model, timeout_s, headers or {})
         self._transport: http.Transport | grpc.Transport = _protocol(endpoint).Transport(endpoint)
         self._retries = retries
+        self._closed = threading.Event()
 
     def analyze(
         self,
@@ -68,7 +69,8 @@ class Client:
             try:
                 return self._transport.infer(tensors)
             except UnavailableError:
-                time.sleep(pause_s)
+                if self._closed.wait(pause_s):
+                    raise
         return self._transport.infer(tensors)
 
     def statistics(self) -> dict[str, Any]:
@@ -76,6 +78,8 @@ class Client:
         return dict(self._transport.statistics())
 
     def close(self) -> None:
+        """Release the connections, and end the retries of any thread that is still waiting."""
+        self._closed.set()
         self._transport.close()
 
     def __enter__(self) -> Self:

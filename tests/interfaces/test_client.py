@@ -3,6 +3,7 @@ import io
 import socket
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -102,6 +103,16 @@ def test_threads_share_a_client_and_each_gets_its_own_answer(stub):
     with platewise.Client(stub.url) as connection, ThreadPoolExecutor(8) as pool:
         reports = list(pool.map(lambda g: connection.analyze(PHOTO, weight_g=g), range(1, 41)))
     assert [report["nutrition"]["mass_g"]["value"] for report in reports] == list(range(1, 41))
+
+
+def test_closing_ends_the_retries_of_other_threads(stub):
+    stub.faults = ["busy"] * 100
+    with ThreadPoolExecutor(1) as pool, platewise.Client(stub.url, retries=99) as connection:
+        waiting = pool.submit(connection.analyze, PHOTO)
+        while not stub.headers:
+            time.sleep(0.01)
+    assert isinstance(waiting.exception(), platewise.ServerError)
+    assert len(stub.faults) > 90
 
 
 @pytest.mark.parametrize("url", ["localhost:8000", "ftp://localhost", "http://", "http://a:b"])
