@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import hashlib
-import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from filelock import FileLock
-from platformdirs import user_cache_path
+from platewise.storage import CACHE, write_once
 
 
 def fingerprint(files: Iterable[Path]) -> str:
@@ -22,15 +20,4 @@ def fingerprint(files: Iterable[Path]) -> str:
 
 def cache_entry(kind: str, key: str, fill: Callable[[Path], object]) -> Path:
     """The folder for `key`, which `fill` writes the first time. It appears whole or not at all."""
-    entry = user_cache_path("platewise") / kind / hashlib.sha256(key.encode()).hexdigest()[:24]
-    if entry.is_dir():
-        return entry
-    entry.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(entry.with_suffix(".lock")):
-        if not entry.is_dir():
-            partial = entry.with_suffix(".partial")
-            shutil.rmtree(partial, ignore_errors=True)
-            partial.mkdir()
-            fill(partial)
-            partial.rename(entry)
-    return entry
+    return write_once(CACHE / kind / hashlib.sha256(key.encode()).hexdigest()[:24], fill)

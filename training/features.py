@@ -31,7 +31,7 @@ def cached_outputs(module: nn.Module, key: str, inputs: Dataset[Any]) -> tuple[T
         if not rows:
             raise InputError("The data set has no examples to train on.")
         # A generator of its own, so that a cold cache and a warm one leave the same seed behind.
-        batches = DataLoader(inputs, batch_size=16, generator=torch.Generator())
+        batches = DataLoader(inputs, batch_size=32, generator=torch.Generator())
         arrays: list[np.memmap[Any, Any]] = []
         module.to(device).eval()
         with torch.no_grad(), torch.autocast(device.type, torch.bfloat16, _fast_bf16(device)):

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import product, starmap
 from pathlib import Path
 
 import torch
+from pydantic import PositiveFloat
 from torch import Tensor
 from torch.utils.data import Dataset
 
 from platewise import photo
 from platewise.errors import InputError
+from platewise.training.recipe import Settings
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,21 @@ class View:
     def move(self, pixels: Tensor) -> Tensor:
         """The geometric part alone, which a depth map shares with its photo."""
         return (pixels.flip(1) if self.flip else pixels).rot90(self.quarter_turns)
+
+
+class Augmentation(Settings):
+    """Training draws from every combination of these."""
+
+    flip: bool = False
+    turn: bool = False
+    """By quarter turns, which suits photos from above."""
+    brightness: tuple[PositiveFloat, ...] = ()
+
+    def views(self) -> list[View]:
+        """The first is the photo as it is."""
+        flips = (False, True) if self.flip else (False,)
+        turns = range(4 if self.turn else 1)
+        return list(starmap(View, product(flips, turns, (1.0, *self.brightness))))
 
 
 def load_photo(path: Path, size: tuple[int, int]) -> Tensor:

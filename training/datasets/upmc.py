@@ -14,15 +14,13 @@ from platewise.training.datasets.example import Example, Split
 from platewise.training.datasets.folders import locate
 from platewise.training.datasets.food101 import dish_name
 
-MARKER = "*/train_titles.csv"
+MARKER = "texts/train_titles.csv or train_titles.csv"
 
 
 def read(data: Path, split: Split) -> list[Example]:
     """Examples with one title share a group, as the same page recurs under several images."""
-    # The titles lie in texts/ upstream, beside images/.
-    beside = (data / "train_titles.csv").is_file()
-    folder = data if beside else locate(data, MARKER, "UPMC Food-101")
-    texts = data if beside else min(folder.glob(MARKER)).parent
+    folder = locate(data, MARKER, "UPMC Food-101")
+    texts = folder / "texts" if (folder / "texts").is_dir() else folder
     examples = []
     with (texts / f"{split}_titles.csv").open(encoding="utf-8", newline="") as lines:
         for image, title, label in filter(None, csv.reader(lines)):

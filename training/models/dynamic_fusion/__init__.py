@@ -1,0 +1,1 @@
+"""The dish, from a photo and a caption joined by the entropy of the caption’s prediction."""
