@@ -1,0 +1,1 @@
+"""Load tests, the regression gate built on them, and the benchmark against peers."""
