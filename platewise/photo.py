@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import io
 import math
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pkgutil import resolve_name
 
 import numpy as np
@@ -43,7 +45,8 @@ _UPRIGHT = {
     8: Image.Transpose.ROTATE_90,
 }
 _SIDEWAYS = (5, 6, 7, 8)
-_START_OF_SCAN, _END_OF_IMAGE = b"\xff\xda", b"\xff\xd9"
+# The marker, its length and its count of channels: too long to occur by chance in trailing bytes.
+_START_OF_SCAN = re.compile(rb"\xff\xda\0[\x08\x0a\x0c\x0e][\x01-\x04]")
 _COLOUR_CODES = b"colrnclx"
 
 
@@ -97,12 +100,9 @@ def _check_limits(image: ImageFile.ImageFile, data: bytes, header_end: int, what
     if image.format == "JPEG":
         # Only a JPEG whose first scan holds every channel is decoded without a full-size buffer.
         full_scan = header_end - 8 - 2 * len(image.getbands())
-        if "progressive" not in image.info and data.startswith(_START_OF_SCAN, full_scan):
+        if "progressive" not in image.info and _START_OF_SCAN.match(data, full_scan):
             limit = MAX_BASELINE_JPEG_PIXELS
-        elif (
-            data.count(_START_OF_SCAN, header_end, data.find(_END_OF_IMAGE, header_end))
-            >= MAX_JPEG_SCANS
-        ):
+        elif any(islice(_START_OF_SCAN.finditer(data), MAX_JPEG_SCANS, None)):
             raise InputError(f"The {what} is a JPEG over the limit of {MAX_JPEG_SCANS} scans.")
     elif isinstance(image, TiffImageFile):
         tile = (

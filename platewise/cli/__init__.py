@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import io
 import logging
 import sys
@@ -41,9 +42,9 @@ class _Commands(TyperGroup):
                 f"In the checkout, run: pip install '.[{EXTRAS[ctx.invoked_subcommand]}]'"
             )
         except OSError as error:
-            if error.filename is None:
+            if error.filename is None and error.errno != errno.ENOSPC:
                 raise
-            message = f"{error.filename}: {error.strerror}."
+            message = f"{error.filename or 'Cannot write'}: {error.strerror}."
         typer.echo(f"{typer.style('Error:', fg='red', bold=True)} {message}", err=True)
         raise typer.Exit(1)
 

@@ -84,7 +84,12 @@ def analyze(
         if todo:
             backend = _backend(stack, url, model_repository, model, many=len(todo) > 1)
             done = len(found) - len(todo)
-            failures = batch.run(backend, todo, jobs, pictures, show, done, to_file=bool(csv))
+            try:
+                failures = batch.run(backend, todo, jobs, pictures, show, done, to_file=bool(csv))
+            except KeyboardInterrupt:
+                if csv:
+                    typer.echo(f"\nStopped. Run the same command to go on with {csv}.", err=True)
+                raise
     if csv:
         batch.summarise(csv, len(found), len(todo), failures)
     if failures:
