@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from platewise.contract import Array, Tensors
+from platewise.contract import Tensors
 from platewise.export.bundle import (
     COMPARABLE_FILE,
     ONNX_FILE,
@@ -45,7 +45,7 @@ def convert(
     """Write a bundle. `precision` fixes that of the heavy graphs on a CPU."""
     graphs = {}
     (folder / "graphs").mkdir(parents=True)
-    for name, graph, samples in sampled(model.graphs()):
+    for name, graph, samples in _sampled(model.graphs()):
         log.info("Converting %s", name)
         out = folder / "graphs" / name
         if device == "gpu":
@@ -88,12 +88,9 @@ def eager(graph: Graph) -> Forward:
     return forward
 
 
-def sampled(
-    graphs: dict[str, Graph], photos: Array | None = None
-) -> Iterator[tuple[str, Graph, Samples]]:
+def _sampled(graphs: dict[str, Graph]) -> Iterator[tuple[str, Graph, Samples]]:
     """Give each graph photos, or what earlier graphs made of them, or else its own example."""
     made: Tensors = {}
-    count = _SAMPLES if photos is None else len(photos)
     for name, graph in graphs.items():
         inputs = {}
         for port, example in graph.inputs.items():
@@ -101,9 +98,9 @@ def sampled(
                 inputs[port] = made[port]
             elif example.dtype == torch.uint8 and example.ndim == 4 and example.shape[3] == 3:
                 height, width = example.shape[1:3]
-                inputs[port] = rendered_plates(count, height, width) if photos is None else photos
+                inputs[port] = rendered_plates(_SAMPLES, height, width)
             else:
-                inputs[port] = example.detach().numpy()[np.arange(count) % len(example)]
+                inputs[port] = example.detach().numpy()[np.arange(_SAMPLES) % len(example)]
         outputs = eager(graph)(inputs)
         made |= outputs
         yield name, graph, Samples(inputs, outputs, eager(_comparison(graph, outputs)))

@@ -34,6 +34,8 @@ def halve(path: Path) -> None:
     declared = (*graph.input, *graph.value_info, *graph.output)
     types = {value.name: value.type.tensor_type.elem_type for value in declared}
     types |= {name: tensor.data_type for name, tensor in weights.items()}
+    # TensorRT lets nothing but a cast read a uint8 input.
+    pixels = {value.name for value in graph.input if types[value.name] == TensorProto.UINT8}
     outputs = {value.name for value in graph.output}
     producers = {name: node for node in graph.node for name in node.output}
     nodes: list[NodeProto] = []
@@ -54,7 +56,7 @@ def halve(path: Path) -> None:
         return follows and bool(computed) and all(types[name] == HALF for name in computed)
 
     def in_type(name: str, wanted: int) -> str:
-        if types.get(name) not in (HALF, FULL) or types[name] == wanted:
+        if name not in pixels and (types.get(name) not in (HALF, FULL) or types[name] == wanted):
             return name
         renamed = f"{name}.{'fp16' if wanted == HALF else 'fp32'}"
         if renamed not in types:

@@ -18,6 +18,7 @@ _LARGE_TABLE = 10_000_000
 
 def write_onnx(graph: Graph, path: Path) -> Path:
     """Trace a graph, leaving its batch dimension free."""
+    torch.backends.mha.set_fastpath_enabled(False)  # ONNX has no such fused operator.
     with torch.no_grad(), warnings.catch_warnings():
         # What the tracer warns of, a value frozen into the graph, the parity check measures.
         warnings.simplefilter("ignore")

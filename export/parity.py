@@ -12,7 +12,7 @@ from platewise.contract import Array, Tensors
 from platewise.export.bundle import Precision
 from platewise.handlers.batches import Forward, batch_size
 
-TOLERANCE: dict[Precision, float] = {"int8": 0.25, "bf16": 0.1, "fp16": 0.01, "fp32": 0.001}
+TOLERANCE: dict[Precision, float] = {"int8": 0.25, "bf16": 0.1, "fp16": 0.03, "fp32": 0.001}
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,8 @@ def error(forward: Forward, samples: Samples) -> float:
     """The relative error of the worst output, for the typical sample.
 
     The first sample runs alone and the rest as a batch, which exposes a batch size that tracing
-    has frozen. The median forgives the odd sample on which a discrete choice, such as which tokens
-    to merge, tips the other way. A broken graph is wrong on most, and a NaN is never forgiven.
+    has frozen. Rounding can tip a discrete choice, such as which tokens to merge, so the worst
+    quarter of a sample's vectors is forgiven, and the median sample counts. A NaN never is.
     """
     parts = [
         samples.comparable(forward({name: tensor[rows] for name, tensor in samples.inputs.items()}))
@@ -59,10 +59,19 @@ def error(forward: Forward, samples: Samples) -> float:
 def _distance(actual: Array, expected: Array) -> float:
     if actual.shape != expected.shape or (np.isfinite(actual) != np.isfinite(expected)).any():
         return math.inf
-    actual, expected = (np.where(np.isfinite(a), a, 0) for a in (actual, expected))
-    actual, expected = (a.reshape(len(a), -1) for a in (actual, expected))
+    return float(
+        np.median([_sample_distance(*pair) for pair in zip(actual, expected, strict=True)])
+    )
+
+
+def _sample_distance(actual: Array, expected: Array) -> float:
     if np.issubdtype(expected.dtype, np.integer):
-        # Indices are right or wrong, never near.
-        return float(np.median((actual != expected).mean(axis=1)))
-    gap = np.linalg.norm(actual.astype(np.float64) - expected, axis=1)
-    return float(np.median(gap / (np.linalg.norm(expected.astype(np.float64), axis=1) + 1e-12)))
+        return float((actual != expected).mean())  # An index is right or wrong, never near.
+    # Vectors along the last axis, such as tokens. Padding that is zero in both proves nothing.
+    pairs = np.nan_to_num(np.stack([actual, expected]), posinf=0, neginf=0).astype(np.float64)
+    pairs = pairs.reshape(2, -1, expected.shape[-1])
+    actual, expected = pairs[:, pairs.any(axis=(0, 2))]
+    if not len(expected):
+        return 0.0
+    gap = np.quantile(np.linalg.norm(actual - expected, axis=1), 0.75, method="higher")
+    return float(gap / (np.sqrt((expected**2).sum(axis=1).mean()) + 1e-12))

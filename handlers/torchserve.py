@@ -15,7 +15,7 @@ from platewise.errors import InputError
 from platewise.handlers.configs import ensembles, read_repository
 from platewise.handlers.runner import Ensemble
 
-_ALIASES = {"BODY": PHOTO, "DATA": PHOTO, "WEIGHT": WEIGHT_G}
+_ALIASES = {"BODY": PHOTO, "DATA": PHOTO}
 
 
 def handle(forms: list[Mapping[str, Any]] | None, context: Any) -> list[bytes] | None:

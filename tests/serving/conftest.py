@@ -25,3 +25,10 @@ def toy_repository(toy_bundle, tmp_path_factory):
 def toy_server(toy_repository):
     with Server(toy_repository) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def meals(data):
+    """A few real photos, as files' bytes."""
+    dishes = ("bibimbap", "caesar_salad", "hamburger")
+    return [min((data / "food101/images" / dish).glob("*.jpg")).read_bytes() for dish in dishes]
