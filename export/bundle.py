@@ -50,8 +50,8 @@ class Converted(BaseModel):
 class Bundle(BaseModel):
     ensemble: str
     device: Device
-    package: str
-    """The package that defines the model. The bundle is stale once that changes."""
+    sources: list[str] = []
+    """The model's code, by paths in the package. The bundle is stale once that changes."""
     graphs: dict[str, Converted]
     identity: str = Field(default_factory=lambda: uuid4().hex)
 

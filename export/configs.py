@@ -27,55 +27,75 @@ class Capacity:
     graph_instances: int
     threads: int
     """Of each instance of a heavy graph, on a CPU."""
-    waiting: int
-    """Requests that may wait to be decoded. One more is refused."""
+    in_flight: int
+    """Requests that the ensemble may hold at once. One more is refused."""
 
 
 def capacity(device: Device) -> Capacity:
     if device == "gpu":
         # Fixed, since such an export is rarely made on the machine that serves it.
-        return Capacity(8, 4, 2, threads=0, waiting=512)
+        return Capacity(8, 4, 2, threads=0, in_flight=512)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     cores = cores or 1
     # One pass gains little from more than eight threads, and several passes at once do.
     graphs = max(1, cores // 8)
-    return Capacity(max(2, cores // 4), graphs, graphs, cores // graphs, waiting=64 * graphs)
+    return Capacity(max(2, cores // 4), graphs, graphs, cores // graphs, in_flight=64 * graphs)
 
 
-def complete(bundle: Bundle, reviewed: Path = REVIEWED) -> dict[str, Config]:
+def complete(
+    bundle: Bundle, reviewed: Path = REVIEWED, admission: bool = True
+) -> dict[str, Config]:
     """The config of every model of the ensemble, which comes last. No version is pinned yet."""
     ensemble = read_config(reviewed / bundle.ensemble)
     steps = ensemble.ensemble_scheduling.step
     names = dict.fromkeys([*(step.model_name for step in steps), *bundle.graphs])
     configs = {name: read_config(reviewed / name) for name in names}
-    first, last = configs[steps[0].model_name], configs[steps[-1].model_name]
+    if admission:
+        admit = _admit(ensemble, configs)
+        configs[admit.name] = admit
     sizes = capacity(bundle.device)
-
-    if bundle.device == "gpu":
-        for name in bundle.graphs:
-            configs[name].max_batch_size = max(configs[name].max_batch_size, _GPU_BATCH)
-    # Enough for each instance to run one full batch while its next one gathers.
-    max_in_flight = 2 * sizes.graph_instances * configs[steps[1].model_name].max_batch_size
     for name, config in configs.items():
         settings = {"ensemble": bundle.ensemble}
         if config.backend == "python":
-            count = sizes.first_instances if config is first else sizes.other_instances
+            count = sizes.first_instances if name == steps[0].model_name else sizes.other_instances
             config.instance_group.add(count=count, kind=pb.ModelInstanceGroup.KIND_CPU)
-            settings["max_in_flight"] = str(max_in_flight)
+            settings["max_in_flight"] = str(sizes.in_flight)
         elif name in bundle.graphs:
             settings |= _describe(config, bundle.graphs[name], bundle.device, sizes)
         else:
             raise PlatewiseError(f"The checkpoint has no graph for the step {name}.")
         for key, value in settings.items():
             config.parameters[key].string_value = value
-        # Admission keeps the later queues short. The limits are for direct calls.
-        queue = config.dynamic_batching.default_queue_policy
-        queue.max_queue_size = sizes.waiting * (1 if config is first else 4)
-
-    first.output.add(name=TICKET, data_type=pb.TYPE_INT64, dims=[1])
-    last.input.add(name=TICKET, data_type=pb.TYPE_INT64, dims=[1])
-    steps[0].output_map[TICKET] = steps[-1].input_map[TICKET] = TICKET
     return configs | {bundle.ensemble: ensemble}
+
+
+def _admit(ensemble: Config, configs: dict[str, Config]) -> Config:
+    """Put a step in front that refuses the excess, as `handlers.admission` describes."""
+    steps = ensemble.ensemble_scheduling.step
+    # Triton skips a step whose outputs a client did not ask for, and its ticket would be lost.
+    if early := {t.name for t in ensemble.output} - set(steps[-1].output_map.values()):
+        raise PlatewiseError(f"{min(early)} must come from the last step of {ensemble.name}.")
+    ticket = {"name": TICKET, "data_type": pb.TYPE_INT64, "dims": [1]}
+    for step in (steps[0], steps[-1]):
+        step.input_map[TICKET] = TICKET
+        configs[step.model_name].input.add(**ticket)
+    configs[steps[-1].model_name].parameters["returns_ticket"].string_value = "true"
+
+    # A step runs only when it is sent something.
+    inputs = [tensor for tensor in ensemble.input if not tensor.optional][:1] or ensemble.input
+    name = f"{ensemble.name}_admit"
+    steps.add(
+        model_name=name,
+        input_map={tensor.name: tensor.name for tensor in inputs},
+        output_map={TICKET: TICKET},
+    )
+    return pb.ModelConfig(
+        name=name,
+        backend="python",
+        max_batch_size=ensemble.max_batch_size,
+        input=inputs,
+        output=[ticket],
+    )
 
 
 def pin(config: Config, version: int) -> Config:
@@ -102,6 +122,7 @@ def _describe(config: Config, graph: Converted, device: Device, sizes: Capacity)
         threads = sizes.threads if graph.heavy else 1
         return graph.conversion.settings | {"INFERENCE_NUM_THREADS": str(threads)}
     config.platform, group.kind = "tensorrt_plan", group.KIND_GPU
+    config.max_batch_size = max(config.max_batch_size, _GPU_BATCH)
     group.profile[:] = map(str, range(len(batch_sizes(config))))
     config.optimization.cuda.graphs = True
     return {}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import inspect
 import logging
+import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -43,25 +44,24 @@ def convert(
     model: Servable, folder: Path, device: Device = "cpu", precision: Precision | None = None
 ) -> None:
     """Write a bundle. `precision` fixes that of the heavy graphs on a CPU."""
-    graphs = {}
+    graphs, converted = model.graphs(), {}
     (folder / "graphs").mkdir(parents=True)
-    for name, graph, samples in _sampled(model.graphs()):
+    for name, graph, samples in _sampled(graphs):
         log.info("Converting %s", name)
         out = folder / "graphs" / name
         if device == "gpu":
             conversion = _for_gpu(graph, samples, out)
         else:
             conversion = _for_cpu(graph, samples, out, precision)
-        graphs[name] = Converted(
+        converted[name] = Converted(
             inputs=_ports(samples.inputs),
             outputs=_ports(samples.outputs),
             heavy=graph.heavy,
             conversion=conversion,
         )
     write_assets(model, folder)
-    Bundle(ensemble=model.ensemble, device=device, package=package(model), graphs=graphs).write(
-        folder
-    )
+    sources = _sources(model, graphs)
+    Bundle(ensemble=model.ensemble, device=device, sources=sources, graphs=converted).write(folder)
 
 
 def write_assets(model: Servable, folder: Path) -> None:
@@ -72,8 +72,19 @@ def write_assets(model: Servable, folder: Path) -> None:
         path.write_bytes(data)
 
 
-def package(model: Servable) -> str:
-    return str(getattr(inspect.getmodule(type(model)), "__package__", ""))
+def _sources(model: Servable, graphs: dict[str, Graph]) -> list[str]:
+    """The files of Platewise that define the model's parts, and those that they import."""
+    layers = (layer for graph in graphs.values() for layer in graph.module.modules())
+    todo: list[object] = [type(model), *{type(layer) for layer in layers}]
+    found = set()
+    while todo:
+        thing = todo.pop()
+        name = thing.__name__ if inspect.ismodule(thing) else getattr(thing, "__module__", None)
+        if isinstance(name, str) and name.startswith("platewise.") and name not in found:
+            found.add(name)
+            todo += vars(sys.modules[name]).values()
+    paths = (name.removeprefix("platewise.").replace(".", "/") + ".py" for name in found)
+    return sorted(paths)
 
 
 def eager(graph: Graph) -> Forward:

@@ -67,6 +67,8 @@ def _convert(
         if onnx is None:
             return None
         model = ov.Core().read_model(onnx)
+        for port, name in zip(model.outputs, samples.outputs, strict=True):
+            port.tensor.set_names({name})  # It also has those of any layers that were elided.
         ov.save_model(model, folder / MODEL_FILE, compress_to_fp16=precision == "bf16")
         del model
     # Between INT8 layers, too, BF16 is quicker than FP32 where the processor has it.

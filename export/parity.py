@@ -27,7 +27,7 @@ class Samples:
     def save(self, path: Path) -> None:
         sides = {"inputs": self.inputs, "outputs": self.outputs}
         arrays = {f"{side}.{n}": a for side, tensors in sides.items() for n, a in tensors.items()}
-        np.savez(path, **arrays)  # type: ignore[arg-type]
+        np.savez(path, **arrays)
 
     @classmethod
     def load(cls, path: Path, comparable: Forward = dict) -> Samples:

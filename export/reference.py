@@ -11,7 +11,7 @@ from pathlib import Path
 from platewise.export import versions
 from platewise.export.bundle import Bundle, Conversion, Converted
 from platewise.export.configs import REVIEWED
-from platewise.export.convert import eager, package, write_assets
+from platewise.export.convert import eager, write_assets
 from platewise.handlers.runner import Ensemble
 from platewise.training.checkpoint import load_model
 from platewise.training.graph import Servable
@@ -35,7 +35,6 @@ def of_model(model: Servable, profiles: Sequence[Path] = (), reviewed: Path = RE
         Bundle(
             ensemble=model.ensemble,
             device="cpu",
-            package=package(model),
             graphs=dict.fromkeys(graphs, unconverted),
         ).write(bundle)
         versions.add(bundle, repository, profiles, reviewed)

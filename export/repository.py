@@ -11,12 +11,14 @@ from platewise.contract import DEFAULT_ENSEMBLE
 from platewise.errors import InputError
 from platewise.export import versions
 from platewise.export.bundle import Bundle, Device, Precision
+from platewise.export.configs import complete
 from platewise.export.openvino import processor
-from platewise.storage import CACHE, digest, write_once
+from platewise.storage import CACHE, digest, drafting, write_once
 from platewise.training.registry import shipped, shipped_ensembles
 
 log = logging.getLogger(__name__)
 
+_BUNDLES = CACHE / "bundles"
 _EXPORT = Path(__file__).parent
 _CONVERTERS = ("bundle", "convert", "fp16", "int8", "onnx", "openvino", "parity")
 
@@ -45,7 +47,8 @@ def ensure(
     if out:
         fill(out)
         return out
-    name = digest(sorted(versions.fingerprint(bundle, profiles) for bundle in bundles))
+    manifests = map(Bundle.read, bundles)
+    name = digest(sorted(versions.fingerprint(m, complete(m), profiles) for m in manifests))
     return write_once(CACHE / "repositories" / name, fill)
 
 
@@ -82,17 +85,21 @@ def _converted(checkpoint: Path, device: Device, precision: Precision | None) ->
         *(_EXPORT / f"{module}.py" for module in _CONVERTERS),
     )
 
-    def folder(package: str) -> Path:
-        sources = _EXPORT.parent.joinpath(*package.split(".")[1:]).glob("*.py")
-        return CACHE / "bundles" / f"{stem}-{digest(*sorted(sources))}"
+    def name(bundle: Path) -> str:
+        sources = (_EXPORT.parent / source for source in Bundle.read(bundle).sources)
+        return f"{stem}-{digest(*filter(Path.is_file, sources))}"
 
-    for found in (CACHE / "bundles").glob(f"{stem}-*"):
-        if found == folder(Bundle.read(found).package):
+    def cached() -> Path | None:
+        return next((b for b in _BUNDLES.glob(f"{stem}-*") if b.name == name(b)), None)
+
+    if found := cached():
+        return found
+    with drafting(_BUNDLES / stem) as draft:
+        if found := cached():  # Another process has just made it.
             return found
+        log.info("Exporting %s. This is done once, and may download a backbone.", checkpoint.name)
+        from platewise.export.convert import convert
+        from platewise.training.checkpoint import load_model
 
-    log.info("Exporting %s. This is done once, and may download its backbone.", checkpoint.name)
-    from platewise.export.convert import convert, package
-    from platewise.training.checkpoint import load_model
-
-    model = load_model(checkpoint)
-    return write_once(folder(package(model)), lambda d: convert(model, d, device, precision))
+        convert(load_model(checkpoint), draft, device, precision)
+        return draft.rename(_BUNDLES / name(draft))

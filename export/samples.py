@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image
 
 from platewise.contract import Array
@@ -22,9 +23,9 @@ def rendered_plates(count: int, height: int, width: int) -> Array:
         coarse = Image.fromarray(random.standard_normal((cells, cells)).astype(np.float32))
         return np.asarray(coarse.resize((width, height), Image.Resampling.BICUBIC))
 
-    def surface(colour: object, roughness: float) -> Array:
+    def surface(colour: ArrayLike, roughness: float) -> Array:
         shade = 1 + roughness * sum(noise(cells) for cells in (4, 16, 64))
-        return np.asarray(colour) * np.asarray(shade)[..., None]
+        return np.multiply.outer(shade, colour)
 
     def plate() -> Array:
         pixels = surface(random.uniform(40, 170, 3), 0.08)

@@ -15,20 +15,25 @@ from google.protobuf import text_format
 from platewise.errors import PlatewiseError
 from platewise.export.bundle import Bundle
 from platewise.export.configs import REVIEWED, complete, pin
-from platewise.handlers.configs import CONFIG, Config, read_config
+from platewise.handlers.configs import CONFIG, Config, is_admission, read_config
 from platewise.storage import digest, drafting, link_or_copy, replace_text
 
 FINGERPRINT = "fingerprint"
+_ADMIT = "from platewise.handlers.triton import Admit as TritonPythonModel\n"
 
 
 def add(
-    bundle: Path, repository: Path, profiles: Sequence[Path] = (), reviewed: Path = REVIEWED
+    bundle: Path,
+    repository: Path,
+    profiles: Sequence[Path] = (),
+    reviewed: Path = REVIEWED,
+    admission: bool = True,
 ) -> int:
     """Make a bundle the live version of its ensemble, reusing a version that already holds it."""
     manifest = Bundle.read(bundle)
-    configs = complete(manifest, reviewed)
+    configs = complete(manifest, reviewed, admission)
     named = by_camera(profiles)
-    identity = fingerprint(bundle, profiles, reviewed)
+    identity = fingerprint(manifest, configs, profiles)
     home = repository / manifest.ensemble
     if (home / CONFIG).exists() and not exported(home):
         raise PlatewiseError(f"{home} was not written by an export. Choose another folder.")
@@ -38,14 +43,15 @@ def add(
         if identity not in known:
             for name, config in configs.items():
                 folder = draft / name
-                if config.backend == "python":
-                    shutil.copytree(bundle / "assets", folder, copy_function=link_or_copy)
+                if is_admission(config):
+                    folder.mkdir()
+                    (folder / "model.py").write_text(_ADMIT)
+                elif config.backend == "python":
+                    shutil.copytree(bundle / "assets", folder)
                     shutil.copyfile(reviewed / name / "1/model.py", folder / "model.py")
                     (folder / "profiles").mkdir(exist_ok=True)
                     for camera, profile in named.items():
-                        target = folder / "profiles" / f"{camera}.json"
-                        target.unlink(missing_ok=True)  # It may be a link into the bundle.
-                        shutil.copyfile(profile, target)
+                        shutil.copyfile(profile, folder / "profiles" / f"{camera}.json")
                 elif name in manifest.graphs:
                     shutil.copytree(bundle / "graphs" / name, folder, copy_function=link_or_copy)
                 else:
@@ -64,9 +70,8 @@ def add(
     return version
 
 
-def fingerprint(bundle: Path, profiles: Sequence[Path], reviewed: Path = REVIEWED) -> str:
-    manifest = Bundle.read(bundle)
-    return digest(manifest.identity, *map(_text, complete(manifest, reviewed).values()), *profiles)
+def fingerprint(bundle: Bundle, configs: dict[str, Config], profiles: Sequence[Path]) -> str:
+    return digest(bundle.identity, *map(_text, configs.values()), *profiles)
 
 
 def exported(home: Path) -> list[int]:

@@ -1,12 +1,11 @@
-"""Holds an ensemble's first step back while too many photos are in flight behind it.
+"""Counts the requests in an ensemble, so that the excess is refused before it is decoded.
 
-Triton limits each step's queue, but not an ensemble's: left alone, preprocessing would decode
-every photo only for the backbone to refuse it. While preprocessing waits here its own queue fills,
-and Triton refuses the excess there, undecoded.
+Triton 2.51 has no such limit for an ensemble. Its limit for one step, `max_queue_size`, would
+refuse photos that were already decoded, and makes the batcher miss wake-ups and sleep for 500 ms.
 
-The first step numbers the rows, the numbers travel in the tensor `TICKET`, and the last step notes
-the highest that it has seen. A request that is cancelled or fails on the way therefore needs no
-clean-up: the next one to finish accounts for it.
+So a step in front gives each request a numbered ticket, which the last step hands back. Requests
+finish nearly in order, so a ticket that comes back also clears all before it. One that a client
+cancelled on the way, of which no step hears, therefore needs no clean-up.
 """
 
 from __future__ import annotations
@@ -19,41 +18,42 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-_ISSUED, _FINISHED = 0, 1
-_POLL_S = 0.004
+import numpy as np
+
+_ISSUED, _MOVED_NS = 0, 1
 
 
 class Gate:
-    """Two counters in a file, which the steps' processes map and the last of them removes."""
+    """The tickets in flight, in a file that the steps' processes map and the last one removes."""
 
-    def __init__(self, path: Path, window: int, patience_s: float = 2.0) -> None:
-        self._path, self._window, self._patience_s = path, window, patience_s
+    def __init__(self, path: Path, limit: int, patience_s: float = 2.0) -> None:
+        self._path, self._patience_ns = path, patience_s * 1e9
         self._file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
         fcntl.flock(self._file, fcntl.LOCK_SH)
-        os.ftruncate(self._file, 16)
-        self._counters = memoryview(mmap.mmap(self._file, 16)).cast("q")
+        size = 8 * (2 + limit)
+        os.posix_fallocate(self._file, 0, size)
+        shared = np.frombuffer(mmap.mmap(self._file, size), np.int64)
+        self._state, self._slots = shared[:2], shared[2:]  # A free slot holds 0.
 
-    @property
-    def in_flight(self) -> int:
-        return self._counters[_ISSUED] - self._counters[_FINISHED]
-
-    def wait(self) -> None:
-        """Return when there is room, or after so long that all in flight may have been lost."""
-        deadline = time.monotonic() + self._patience_s
-        while self.in_flight >= self._window and time.monotonic() < deadline:
-            time.sleep(_POLL_S)
-
-    def issue(self, count: int) -> range:
+    def admit(self) -> int | None:
+        """A ticket, or None when the ensemble is full."""
         with self._locked():
-            self._counters[_ISSUED] += count
-            last = self._counters[_ISSUED]
-        return range(last - count + 1, last + 1)
+            slot, now = self._slots.argmin(), time.monotonic_ns()
+            # When nothing has moved for long, all in flight may be lost. One more finds out.
+            if self._slots[slot] and 0 <= now - self._state[_MOVED_NS] < self._patience_ns:
+                return None
+            ticket = int(self._state[_ISSUED]) + 1
+            self._state[_ISSUED], self._state[_MOVED_NS], self._slots[slot] = ticket, now, ticket
+            return ticket
+
+    def fail(self, ticket: int) -> None:
+        """A request ended early, ahead of those that were admitted before it."""
+        with self._locked():
+            self._slots[self._slots == ticket] = 0
 
     def finish(self, ticket: int) -> None:
         with self._locked():
-            # A client can call a step directly, with any number.
-            if self._counters[_FINISHED] < ticket <= self._counters[_ISSUED]:
-                self._counters[_FINISHED] = ticket
+            self._slots[self._slots <= ticket] = 0
 
     def close(self) -> None:
         with contextlib.suppress(BlockingIOError):

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import pkgutil
+import threading
+from collections import deque
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from typing import TypeAlias
 
 import numpy as np
@@ -52,6 +55,32 @@ def in_one_pass(forward: Forward) -> Model:
             {name: tensor[start:end] for name, tensor in outputs.items()}
             for start, end in zip([0, *ends], ends, strict=False)
         ]
+
+    return answer
+
+
+def across_threads(model: Model, max_requests: int) -> Model:
+    """Dynamic batching without a server: the thread whose turn it is also runs those that wait."""
+    waiting: deque[tuple[Tensors, Future[Tensors | Exception]]] = deque()
+    turn = threading.Lock()
+
+    def answer(requests: Sequence[Tensors]) -> list[Tensors | Exception]:
+        futures: list[Future[Tensors | Exception]] = [Future() for _ in requests]
+        waiting.extend(list(zip(requests, futures, strict=True)))
+        while not futures[-1].done():
+            with turn:
+                if futures[-1].done():
+                    break
+                batch = [waiting.popleft() for _ in range(min(len(waiting), max_requests))]
+                try:
+                    answers = model([request for request, _ in batch])
+                except BaseException as error:
+                    for _, future in batch:
+                        future.set_exception(error)
+                    raise
+                for (_, future), result in zip(batch, answers, strict=True):
+                    future.set_result(result)
+        return [future.result() for future in futures]
 
     return answer
 

@@ -9,6 +9,7 @@ from google.protobuf import text_format
 from tritonclient.grpc.model_config_pb2 import ModelConfig
 
 from platewise.errors import PlatewiseError
+from platewise.handlers.step import TICKET
 
 Config: TypeAlias = Any  # A ModelConfig, whose generated class has no type stubs.
 CONFIG = "config.pbtxt"
@@ -44,6 +45,10 @@ def members(configs: dict[str, Config], ensemble: str) -> dict[str, Config]:
         held = ", ".join(ensembles(configs)) or "no ensemble"
         raise PlatewiseError(f"The repository has no model named {ensemble!r}. It holds: {held}.")
     return {n: c for n, c in configs.items() if parameters(c).get("ensemble") == ensemble}
+
+
+def is_admission(config: Config) -> bool:
+    return [tensor.name for tensor in config.output] == [TICKET]
 
 
 def live_version(config: Config) -> int:

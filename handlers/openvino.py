@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-import threading
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -21,7 +20,7 @@ MODEL_FILE = "model.xml"
 
 
 class Network:
-    """A compiled graph. `settings` are its config's parameters: OpenVINO's are in upper case."""
+    """A compiled graph, for one caller at a time. Of `settings`, OpenVINO's are in upper case."""
 
     def __init__(self, folder: Path, settings: Mapping[str, str], cache: bool = True) -> None:
         properties = {
@@ -35,9 +34,7 @@ class Network:
         compiled = ov.Core().compile_model(folder / MODEL_FILE, "CPU", properties)
         self._request = compiled.create_infer_request()
         self._outputs = [output.any_name for output in compiled.outputs]
-        self._lock = threading.Lock()
 
     def __call__(self, inputs: Tensors) -> Tensors:
-        with self._lock:
-            outputs = self._request.infer(inputs, share_inputs=True)
+        outputs = self._request.infer(inputs, share_inputs=True)
         return dict(zip(self._outputs, outputs.values(), strict=True))

@@ -10,8 +10,21 @@ from pathlib import Path
 
 from platewise.contract import DEFAULT_ENSEMBLE, Tensors
 from platewise.errors import InputError, PlatewiseError
-from platewise.handlers.batches import Forward, Model, in_one_pass, on_one_row, row_by_row
-from platewise.handlers.configs import live_version, members, parameters, read_repository
+from platewise.handlers.batches import (
+    Forward,
+    Model,
+    across_threads,
+    in_one_pass,
+    on_one_row,
+    row_by_row,
+)
+from platewise.handlers.configs import (
+    is_admission,
+    live_version,
+    members,
+    parameters,
+    read_repository,
+)
 from platewise.handlers.step import Context
 
 
@@ -33,10 +46,14 @@ class Ensemble:
         self._version = str(live_version(self._config))
         self._models = {name: in_one_pass(graph) for name, graph in (graphs or {}).items()}
         self._loading = {name: threading.Lock() for name in self._members}
+        self._steps = [
+            step
+            for step in self._config.ensemble_scheduling.step
+            if not is_admission(configs[step.model_name])
+        ]
         # A model that is reached only through `Context.call` loads when it is first called.
         with ThreadPoolExecutor() as pool:
-            steps = self._config.ensemble_scheduling.step
-            list(pool.map(self._model, [step.model_name for step in steps]))
+            list(pool.map(self._model, [step.model_name for step in self._steps]))
 
     def infer(self, tensors: Tensors) -> Tensors:
         return _alone(self.infer_each, tensors)
@@ -44,7 +61,7 @@ class Ensemble:
     def infer_each(self, requests: Sequence[Tensors]) -> list[Tensors | Exception]:
         """Answer several requests with one pass of each network. A bad one fails alone."""
         states = [self._checked(request) for request in requests]
-        for step in self._config.ensemble_scheduling.step:
+        for step in self._steps:
             live = {i: state for i, state in enumerate(states) if isinstance(state, dict)}
             if not live:
                 break
@@ -56,9 +73,7 @@ class Ensemble:
                 if isinstance(answer, Exception):
                     states[index] = answer
                 else:
-                    live[index].update(
-                        {shared: answer[n] for n, shared in step.output_map.items() if n in answer}
-                    )
+                    live[index].update({shared: answer[n] for n, shared in step.output_map.items()})
         return [
             {t.name: state[t.name] for t in self._config.output}
             if isinstance(state, dict)
@@ -69,6 +84,10 @@ class Ensemble:
     def call(self, name: str, row: Tensors) -> Tensors:
         """Run one model of the ensemble on one row, as a step's `Context.call` does."""
         return on_one_row(partial(_alone, self._model(name)), row)
+
+    def folder(self, name: str) -> Path:
+        """The live version's folder of one of the ensemble's models."""
+        return self._repository / name / self._version
 
     def _checked(self, request: Tensors) -> Tensors | Exception:
         name, inputs = self._config.name, self._config.input
@@ -89,7 +108,7 @@ class Ensemble:
             return self._models[name]
 
     def _load(self, name: str) -> Model:
-        config, folder = self._members[name], self._repository / name / self._version
+        config, folder = self._members[name], self.folder(name)
         settings = parameters(config)
         if config.backend == "python":
             context = Context(self._config.name, self._version, folder, self.call)
@@ -101,7 +120,7 @@ class Ensemble:
             )
         from platewise.handlers.openvino import Network
 
-        return in_one_pass(Network(folder, settings))
+        return across_threads(in_one_pass(Network(folder, settings)), config.max_batch_size)
 
 
 def _alone(model: Model, request: Tensors) -> Tensors:

@@ -16,43 +16,61 @@ import triton_python_backend_utils as pb
 from platewise.contract import Tensors
 from platewise.errors import InputError
 from platewise.handlers.admission import Gate
-from platewise.handlers.batches import batch_size, in_one_pass, on_one_row, row_by_row
+from platewise.handlers.batches import in_one_pass, on_one_row, row_by_row
 from platewise.handlers.step import TICKET, Context
 
 
-class TritonPythonModel:
+class _Gated:
+    def initialize(self, args: dict[str, str]) -> None:
+        _, settings, _ = _read(args)
+        # Every step is a child of the same tritonserver.
+        name = f"platewise-{os.getppid()}-{settings['ensemble']}-{args['model_version']}"
+        self._gate = Gate(Path(tempfile.gettempdir(), name), int(settings["max_in_flight"]))
+
+    def finalize(self) -> None:
+        self._gate.close()
+
+
+class Admit(_Gated):
+    """The step that export puts in front of an ensemble."""
+
+    def execute(self, requests: list[Any]) -> list[Any]:
+        return list(map(self._answer, requests))
+
+    def _answer(self, request: Any) -> Any:
+        if ticket := self._gate.admit():
+            rows = request.inputs()[0].shape()[0]
+            return _response({TICKET: np.full((rows, 1), ticket, np.int64)})
+        busy = pb.TritonError("The server is at capacity. Try again.", pb.TritonError.UNAVAILABLE)
+        return pb.InferenceResponse(error=busy)
+
+
+class TritonPythonModel(_Gated):
     """Runs the step that the config's parameter `step` names."""
 
     def initialize(self, args: dict[str, str]) -> None:
-        config, settings, folder = _read(args)
-        ensemble, version = settings["ensemble"], args["model_version"]
+        super().initialize(args)
+        _, settings, folder = _read(args)
+        version = args["model_version"]
         context = Context(
-            ensemble,
+            settings["ensemble"],
             version,
             folder,
             call=lambda model, row: on_one_row(partial(_call, model, int(version)), row),
         )
         self._model = row_by_row(settings["step"], context)
-        self._admits = any(output["name"] == TICKET for output in config["output"])
-        # Every step is a child of the same tritonserver.
-        gate = Path(tempfile.gettempdir(), f"platewise-{os.getppid()}-{ensemble}-{version}")
-        self._gate = Gate(gate, int(settings["max_in_flight"]))
+        self._is_last = "returns_ticket" in settings
 
     def execute(self, requests: list[Any]) -> list[Any]:
         inputs = [_unpack(request.inputs()) for request in requests]
-        for tensors in inputs:
-            if TICKET in tensors:
-                self._gate.finish(int(tensors.pop(TICKET).max()))
-        if self._admits:
-            self._gate.wait()
+        tickets = [int(t.pop(TICKET).max()) if TICKET in t else 0 for t in inputs]
         answers = self._model(inputs)
-        for answer in answers:
-            if self._admits and not isinstance(answer, Exception):
-                answer[TICKET] = np.array(self._gate.issue(batch_size(answer)))[:, None]
-        return [_response(answer) for answer in answers]
-
-    def finalize(self) -> None:
-        self._gate.close()
+        for ticket, answer in zip(tickets, answers, strict=True):
+            if isinstance(answer, Exception):
+                self._gate.fail(ticket)
+        if self._is_last:
+            self._gate.finish(max(tickets))
+        return list(map(_response, answers))
 
 
 class OpenVinoBackend:

@@ -1,18 +1,14 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from platewise import Client
 from platewise.client import UnavailableError
+from platewise.errors import InputError
 from platewise.handlers.admission import Gate
-from platewise.handlers.configs import members, read_repository
 from platewise.server.launch import Server
 from tests.serving import toy
-
-
-def test_every_step_has_a_queue_limit(toy_repository):
-    steps = members(read_repository(toy_repository), "toy")
-    assert len(steps) == 5
-    assert all(s.dynamic_batching.default_queue_policy.max_queue_size for s in steps.values())
 
 
 def test_the_excess_is_refused_before_it_is_decoded_and_the_server_recovers(tmp_path, monkeypatch):
@@ -39,32 +35,32 @@ def test_the_excess_is_refused_before_it_is_decoded_and_the_server_recovers(tmp_
         assert decoded == answers
         assert client.infer(request)
 
-
-def test_the_gate_opens_when_a_later_ticket_finishes_though_earlier_ones_were_lost(tmp_path):
-    first, last = (Gate(tmp_path / "gate", window=4, patience_s=60) for _ in range(2))
-    assert list(first.issue(4)) == [1, 2, 3, 4]
-    waiter = threading.Thread(target=first.wait, daemon=True)
-    waiter.start()
-    waiter.join(0.1)
-    assert waiter.is_alive()
-    last.finish(3)
-    waiter.join(30)
-    assert not waiter.is_alive()
-    for stale_or_invented in (2, 99):
-        last.finish(stale_or_invented)
-    assert first.in_flight == 1
+        for _ in range(100):  # More bad photos than there are tickets.
+            with pytest.raises(InputError):
+                client.infer(toy.batch(b"not a photo"))
 
 
-def test_the_gate_lets_one_through_when_all_in_flight_were_lost(tmp_path):
-    gate = Gate(tmp_path / "gate", window=2, patience_s=0.01)
-    gate.issue(2)
-    gate.wait()
-    gate.finish(gate.issue(1)[0])
-    assert gate.in_flight == 0
+def test_a_finished_ticket_frees_those_lost_before_it_and_a_failed_one_only_itself(tmp_path):
+    first, last = (Gate(tmp_path / "gate", limit=3, patience_s=600) for _ in range(2))
+    assert [first.admit() for _ in range(4)] == [1, 2, 3, None]
+    last.fail(3)
+    assert [first.admit() for _ in range(2)] == [4, None]
+    last.finish(2)
+    assert [first.admit() for _ in range(3)] == [5, 6, None]
+
+
+def test_one_is_let_through_when_all_in_flight_seem_lost(tmp_path, monkeypatch):
+    gate = Gate(tmp_path / "gate", limit=2, patience_s=2)
+    monkeypatch.setattr("time.monotonic_ns", lambda: 0)
+    assert [gate.admit() for _ in range(3)] == [1, 2, None]
+    monkeypatch.setattr("time.monotonic_ns", lambda: 3 * 10**9)
+    assert [gate.admit() for _ in range(2)] == [3, None]
+    gate.finish(3)
+    assert [gate.admit() for _ in range(3)] == [4, 5, None]
 
 
 def test_the_last_to_close_a_gate_removes_it(tmp_path):
-    first, last = (Gate(tmp_path / "gate", window=1) for _ in range(2))
+    first, last = (Gate(tmp_path / "gate", limit=1) for _ in range(2))
     first.close()
     assert (tmp_path / "gate").exists()
     last.close()

@@ -1,5 +1,7 @@
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ import pytest
 from platewise.errors import InputError, PlatewiseError
 from platewise.export import reference
 from platewise.export.configs import REVIEWED
+from platewise.handlers.batches import across_threads, in_one_pass
 from platewise.handlers.runner import Ensemble
 from tests.serving import toy
 
@@ -36,6 +39,21 @@ def test_requests_share_one_pass_and_a_bad_one_fails_alone(toy_repository):
     assert isinstance(bad, InputError)
     assert first["NUTRITION"][:, 0].tolist() == [1, 2]
     assert last["NUTRITION"][:, 0].tolist() == [3]
+
+
+def test_threads_that_wait_together_share_a_pass():
+    batches = []
+
+    def forward(inputs):
+        batches.append(len(inputs["X"]))
+        time.sleep(0.02)
+        return {"Y": 2 * inputs["X"]}
+
+    model = across_threads(in_one_pass(forward), max_requests=4)
+    with ThreadPoolExecutor(8) as pool:
+        answers = list(pool.map(lambda x: model([{"X": np.array([x])}]), range(32)))
+    assert [answer["Y"].item() for (answer,) in answers] == list(range(0, 64, 2))
+    assert (sum(batches), max(batches)) == (32, 4)
 
 
 @pytest.mark.parametrize(

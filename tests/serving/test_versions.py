@@ -43,7 +43,7 @@ def test_a_change_is_a_new_version_and_the_old_one_can_return(toy_bundle, double
         versions.make_live(tmp_path, "toy", 3)
 
 
-@pytest.mark.parametrize("moves", [0, 3, 5])
+@pytest.mark.parametrize("moves", [0, 3, 6])
 def test_an_interrupted_export_leaves_the_live_version_whole(
     toy_bundle, doubled_bundle, tmp_path, monkeypatch, moves
 ):

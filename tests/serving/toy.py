@@ -64,7 +64,7 @@ class Toy:
         ids = {"IDS": torch.tensor([[1], [5]], dtype=torch.int32)}
         return {
             "toy_backbone": Graph(Backbone(self.scale), pixels, ("FEATURES",)),
-            "toy_heads": Graph(Heads(), fused, ("NUTRITION",)),
+            "toy_heads": Graph(Heads(), fused, ("TOTALS",)),
             "toy_text": Graph(Text(self.scale), ids, ("TEXT",)),
         }
 

@@ -38,6 +38,9 @@ class Report:
             "model": {"name": self.context.ensemble, "version": self.context.version},
             "preprocess": int(inputs["STAMP"][0]),
             "scale": self.settings["scale"],
-            "totals": inputs["NUTRITION"].tolist(),
+            "totals": inputs["TOTALS"].tolist(),
         }
-        return {"REPORT": np.array([json.dumps(report).encode()], dtype=object)}
+        return {
+            "NUTRITION": inputs["TOTALS"],
+            "REPORT": np.array([json.dumps(report).encode()], dtype=object),
+        }
