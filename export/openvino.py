@@ -67,8 +67,10 @@ def _convert(
         if onnx is None:
             return None
         model = ov.Core().read_model(onnx)
-        for port, name in zip(model.outputs, samples.outputs, strict=True):
-            port.tensor.set_names({name})  # It also has those of any layers that were elided.
+        # Compiling would give an output the names of the layers that it absorbs, besides its own.
+        own = {*samples.inputs, *samples.outputs}
+        for port in (port for node in model.get_ops() for port in node.outputs()):
+            port.tensor.set_names(port.names & own)
         ov.save_model(model, folder / MODEL_FILE, compress_to_fp16=precision == "bf16")
         del model
     # Between INT8 layers, too, BF16 is quicker than FP32 where the processor has it.

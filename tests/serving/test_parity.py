@@ -95,6 +95,15 @@ def test_a_batch_size_frozen_by_tracing_is_refused(tmp_path):
         converted(Graph(Frozen(), {"X": torch.ones(2, 3)}, ("Y",)), tmp_path)
 
 
+def test_outputs_keep_their_names_when_a_cast_is_elided(tmp_path):
+    class Casting(nn.Module):
+        def forward(self, x):
+            return x.softmax(1).float(), x.argmax(1, keepdim=True).int()
+
+    graph = Graph(Casting(), {"X": torch.eye(2, 3)}, ("SHARES", "TOP"))
+    assert converted(graph, tmp_path).error < 1e-5
+
+
 def test_a_large_vocabulary_shrinks_only_while_it_is_exported(monkeypatch):
     monkeypatch.setattr(onnx, "_LARGE_TABLE", 100)
     module, ids = Wrapped(nn.Embedding.from_pretrained(torch.tensor(RANDOM).flatten(0, 1))), [3, 29]
