@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +12,10 @@ from tritonclient.utils import np_to_triton_dtype
 
 from platewise.contract import Tensors
 from platewise.errors import InputError, PlatewiseError
+
+_UNKNOWN_MODEL = re.compile(r"(in ensemble '[^']*', )?Request for unknown model")
+# A replica that is starting or draining knows the model, but has not got it loaded.
+_NOT_LOADED = re.compile(r"(has no available versions|is not at ready state)$")
 
 
 class ServerError(PlatewiseError):
@@ -49,12 +54,14 @@ class Endpoint:
 
     def refusal(self, reason: str) -> PlatewiseError:
         """The error for a 400 or INVALID_ARGUMENT, which Triton also gives for a missing model."""
-        if reason.startswith("Request for unknown model"):
+        if _UNKNOWN_MODEL.match(reason):
             return self.failure(reason)
         # Triton says which ensemble failed before the step's own message.
         return InputError(reason.removeprefix(f"in ensemble '{self.model}', "))
 
     def failure(self, reason: str) -> ServerError:
+        if _NOT_LOADED.search(reason):
+            return self.unavailable(reason)
         return ServerError(f"{self.url} could not answer: {reason}")
 
     def unavailable(self, reason: str) -> UnavailableError:

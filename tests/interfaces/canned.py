@@ -21,6 +21,10 @@ FOODS = {
     "test:4": "<img src=x onerror=alert(1)>",
     "test:5": "=cmd|[red]\x1b[2J",
 }
+UNKNOWN = {
+    "draining": "Request for unknown model: 'analyze' has no available versions",
+    "misnamed": "Request for unknown model: 'analyze' is not found",
+}
 
 
 class Canned:
@@ -93,7 +97,8 @@ class Stub:
     def answer(self, inputs, headers):
         self.headers.append({name.lower(): value for name, value in headers})
         if self.faults:
-            return self.faults.pop(0), "as arranged"
+            fault = self.faults.pop(0)
+            return ("invalid", UNKNOWN[fault]) if fault in UNKNOWN else (fault, "as arranged")
         tensors = {
             name: np.frombuffer(raw, np.float32) if kind == "FP32" else np.array([raw[4:]], object)
             for name, kind, raw in inputs

@@ -66,7 +66,7 @@ def test_a_photo_may_be_a_path_bytes_or_a_file(stub, analyze, tmp_path):
 
 
 def test_overload_and_lost_connections_are_retried(stub, analyze):
-    stub.faults = ["busy", "dropped", "busy"]
+    stub.faults = ["busy", "dropped", "draining"]
     assert analyze(stub.url)["is_food"]
     assert len(stub.headers) == 4
 
@@ -84,7 +84,10 @@ def test_bad_input_and_server_faults_are_not_retried(stub, analyze):
     stub.faults = ["broken"]
     with pytest.raises(platewise.ServerError, match="as arranged"):
         analyze(stub.url)
-    assert len(stub.headers) == 2
+    stub.faults = ["misnamed"]
+    with pytest.raises(platewise.ServerError, match="is not found"):
+        analyze(stub.url)
+    assert len(stub.headers) == 3
 
 
 @pytest.mark.parametrize("scheme", ["http", "grpc"])
