@@ -28,7 +28,7 @@ from platewise.export.bundle import (
 )
 from platewise.export.fp16 import halve
 from platewise.export.int8 import quantised
-from platewise.export.onnx import compact_embeddings, write_onnx
+from platewise.export.onnx import compact_embeddings, store_quantised_weights, write_onnx
 from platewise.export.openvino import reduced_precisions, write_fastest
 from platewise.export.parity import Samples
 from platewise.export.samples import rendered_plates
@@ -142,7 +142,8 @@ def _for_cpu(
             return None
         module = quantised(graph.module, graph.ranges) if precision == "int8" else graph.module
         with contextlib.nullcontext() if precision == "fp32" else compact_embeddings(module):
-            return write_onnx(replace(graph, module=module), path)
+            write_onnx(replace(graph, module=module), path)
+        return store_quantised_weights(path) if precision == "int8" else path
 
     rounds: list[list[Precision]] = [["fp32"]]
     if graph.heavy:

@@ -7,7 +7,10 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
+import onnx
 import torch
+from onnx import numpy_helper
+from onnx.reference import ReferenceEvaluator
 from torch import Tensor, nn
 
 from platewise.training.graph import Graph
@@ -32,6 +35,23 @@ def write_onnx(graph: Graph, path: Path) -> Path:
             opset_version=OPSET,
             dynamo=False,  # Several times quicker, and a first run waits for it.
         )
+    return path
+
+
+def store_quantised_weights(path: Path) -> Path:
+    """The tracer leaves weights in FP32 with an operator to quantise them. Apply it once, here."""
+    model = onnx.load(path)
+    graph = model.graph
+    known = {tensor.name: tensor for tensor in graph.initializer}
+    for node in list(graph.node):
+        if node.op_type == "Identity" and node.input[0] in known:
+            known[node.output[0]] = known[node.input[0]]
+        elif node.op_type == "QuantizeLinear" and known.keys() >= set(node.input):
+            values = {name: numpy_helper.to_array(known[name]) for name in node.input}
+            (codes,) = ReferenceEvaluator(node).run(None, values)
+            graph.initializer.append(numpy_helper.from_array(codes, node.output[0]))
+            graph.node.remove(node)
+    onnx.save(model, path)  # The FP32 originals are still in it, and nothing reads them.
     return path
 
 
