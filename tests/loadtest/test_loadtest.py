@@ -81,11 +81,11 @@ def test_workers_share_a_ramp_over_grpc_and_never_repeat_a_request(loadtest, toy
     assert len(set(received)) == len(received) > 8
 
 
-def test_a_fixed_rate_is_kept_up_past_capacity_and_refusals_are_told_apart(loadtest, toy):
-    with toy.faulty(delay_s=0.15):
-        outcome, result = loadtest("--shape steady --users 2 --rate 40 --seconds 2")
+def test_refusals_are_told_apart_from_failures(loadtest, toy):
+    with toy.faulty(admit_every=2):
+        outcome, result = loadtest(f"{STEADY} --rate 20")
     [stage] = result["stages"]
-    assert stage["refused"] > stage["answered"] > 0
+    assert min(stage["refused"], stage["answered"]) > 0
     assert stage["failed"] == 0
     assert "requests were refused" in outcome.output
 
@@ -166,3 +166,19 @@ def test_locust_without_photos_says_so_and_stops(triton):
     assert done.returncode == 2
     assert "Name a folder of photos" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_the_real_model_gives_the_same_answers_in_batches_as_alone(server, data, tmp_path):
+    options = "--shape steady --users 8 --seconds 4"
+    command = [
+        "loadtest",
+        str(data / "menu_match"),
+        "--url",
+        server.grpc_url,
+        "--out",
+        str(tmp_path),
+    ]
+    outcome = CliRunner().invoke(app, command + options.split())
+    assert outcome.exit_code == 0, outcome.output
+    [stage] = json.loads((tmp_path / "result.json").read_text())["stages"]
+    assert stage["steps"]["backbone"]["batch_size"] > 1

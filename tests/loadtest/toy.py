@@ -27,6 +27,9 @@ class TritonPythonModel:
     def preprocess(self, photo):
         with open(f"{self.folder}/../../received", "a") as file:
             print(hash(photo.item()), file=file)
+        self.count = getattr(self, "count", 0) + 1
+        if self.count % self.faults.get("admit_every", 1):
+            return pb.InferenceResponse(error=pb.TritonError("busy", pb.TritonError.UNAVAILABLE))
         try:
             red = Image.open(io.BytesIO(photo.item())).getpixel((0, 0))[0]
         except OSError:
@@ -54,8 +57,7 @@ ANSWER = (
     '{ name: "NUTRITION" data_type: TYPE_FP32 dims: 5 },'
     '{ name: "REPORT" data_type: TYPE_STRING dims: 1 }'
 )
-PYTHON = """backend: "python" instance_group { kind: KIND_CPU }
-dynamic_batching { default_queue_policy { max_queue_size: 8 } }"""
+PYTHON = 'backend: "python" instance_group { kind: KIND_CPU }'
 ENSEMBLE = """platform: "ensemble" ensemble_scheduling { step [
   { model_name: "analyze_preprocess" model_version: 1
     input_map { key: "PHOTO" value: "PHOTO" } output_map { key: "RED" value: "RED" } },
