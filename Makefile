@@ -29,7 +29,7 @@ lint: .venv/has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: .venv/has-all-tests
+bench: .venv/has-bench
 	$(BIN)/python -m platewise.loadtest.bench "$$PHOTOS" $(ARGS)
 
 .venv/has-%: pyproject.toml | $(BIN)/tritonserver

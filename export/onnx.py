@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import onnx
 import torch
 from onnx import numpy_helper
@@ -48,7 +49,7 @@ def store_quantised_weights(path: Path) -> Path:
             known[node.output[0]] = known[node.input[0]]
         elif node.op_type == "QuantizeLinear" and known.keys() >= set(node.input):
             values = {name: numpy_helper.to_array(known[name]) for name in node.input}
-            (codes,) = ReferenceEvaluator(node).run(None, values)
+            (codes,) = np.asarray(ReferenceEvaluator(node).run(None, values))
             graph.initializer.append(numpy_helper.from_array(codes, node.output[0]))
             graph.node.remove(node)
     onnx.save(model, path)  # The FP32 originals are still in it, and nothing reads them.

@@ -17,18 +17,19 @@ _INSTEAD = (
 
 def obstacle() -> str:
     """What stands in the way, or nothing."""
-    library, version = platform.libc_ver()
-    if platform.system() != "Linux" or library != "glibc" or numbers(version) < (2, 35):
-        found = f"{platform.system()} {library} {version}".strip()
-        return f"The embedded Triton needs Linux with glibc 2.35 or later, not {found}.{_INSTEAD}"
-    if platform.machine() not in ("x86_64", "aarch64"):
-        return f"The embedded Triton is not built for {platform.machine()}.{_INSTEAD}"
+    if platform.system() != "Linux" or platform.machine() not in ("x86_64", "aarch64"):
+        found = f"{platform.system()} on {platform.machine()}"
+        return f"The embedded Triton needs Linux on x86-64 or Arm64, not {found}.{_INSTEAD}"
     python = platform.python_version()
     if numbers(python) not in ((3, 11), (3, 12)):
         return (
             f"The embedded Triton needs NumPy 1, and so Python 3.11 or 3.12, not {python}. "
             "Name one: make PYTHON=/path/to/python3.12"
         )
+    library, version = platform.libc_ver()
+    if library != "glibc" or numbers(version) < (2, 35):
+        found = f"{library} {version}".strip() or "another C library"
+        return f"The embedded Triton needs glibc 2.35 or later, not {found}.{_INSTEAD}"
     soname = f"libpython{sysconfig.get_python_version()}.so.1.0"
     if not Path(sysconfig.get_config_var("LIBDIR"), soname).exists():
         return (

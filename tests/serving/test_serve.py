@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.metadata
+import os
 import re
 import signal
 import socket
@@ -21,12 +22,13 @@ from platewise.server import platform_check
 from platewise.server.processes import claim_ports
 from tests.serving import toy
 
+PLATEWISE = Path(sys.executable).with_name("platewise")
 FREE_PORTS = ["--http-port", "0", "--grpc-port", "0", "--metrics-port", "0"]
 
 
 @contextlib.contextmanager
 def serving(repository, *options):
-    command = [Path(sys.executable).with_name("platewise"), "serve", *FREE_PORTS, *options]
+    command = [PLATEWISE, "serve", *FREE_PORTS, *options]
     process = subprocess.Popen(
         [*command, "--model-repository", repository],
         stdout=subprocess.PIPE,
@@ -127,6 +129,15 @@ def test_a_busy_port_is_named(option):
 def test_numpy_2_is_named(monkeypatch):
     monkeypatch.setattr(importlib.metadata, "version", lambda name: "2.3.1")
     assert "pip install 'numpy<2'" in failure()
+
+
+def test_a_backbone_that_cannot_be_downloaded_is_named(tmp_path):
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": tmp_path, "PLATEWISE_CACHE": tmp_path}
+    environment = os.environ | offline | {"PLATEWISE_BACKBONES": tmp_path}
+    result = subprocess.run([PLATEWISE, "serve", *FREE_PORTS], env=environment, capture_output=True)
+    assert result.returncode == 1
+    assert re.search(rb"Error: The backbone google/.*PLATEWISE_BACKBONES", result.stderr)
+    assert not list(tmp_path.glob("bundles/[!.]*"))
 
 
 def test_a_step_that_cannot_load_is_named_with_the_reason(toy_bundle, tmp_path, monkeypatch):
