@@ -12,12 +12,14 @@ import numpy as np
 from platewise.contract import EXTRA_NUTRIENTS, NUTRIENTS, Array
 
 COLUMNS: Final = NUTRIENTS + EXTRA_NUTRIENTS
+CALORIES: Final = COLUMNS.index("calories_kcal")
+MASS: Final = COLUMNS.index("mass_g")
 FILE_NAME: Final = "foods.json"
 
 
 @dataclass(frozen=True)
 class FoodTable:
-    """Nutrition5k's ingredients, then USDA FNDDS. A food is known by its row."""
+    """Nutrition5k's ingredients and then USDA FNDDS, or a menu. A food is known by its row."""
 
     ids: list[str]
     names: list[str]
@@ -25,8 +27,8 @@ class FoodTable:
     """[foods] The What We Eat in America category, or 0."""
     portions_g: Array
     """[foods] The amount that is usually eaten."""
-    per_gram: Array
-    """[foods, COLUMNS], NaN where the source gives no figure."""
+    per_unit: Array
+    """[foods, COLUMNS] in a gram, or in a serving of a menu. NaN where the source has no figure."""
 
     @classmethod
     def from_rows(cls, rows: list[list[Any]]) -> FoodTable:

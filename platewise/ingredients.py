@@ -24,10 +24,11 @@ COUNT = re.compile(r"^\d{1,2} (?=[a-z])")
 JOINER = re.compile(r" (?:and|with|on|&|\+) ")
 GRAMMAR = frozenset({"a", "an", "and", "in", "of", "on", "or", "some", "the", "with"})
 # Dropped only when no food has them in its name. None changes what a gram holds by much.
-DESCRIPTIONS = frozenset(
+_DESCRIPTIONS = (
     "baby big boiled chopped cold cooked diced fresh grated grilled homemade hot large leave "
-    "medium minced organic piece plain raw ripe shredded slice sliced small steamed".split()
+    "medium minced organic piece plain raw ripe shredded slice sliced small steamed"
 )
+DESCRIPTIONS = frozenset(_DESCRIPTIONS.split())
 
 
 @dataclass(frozen=True)

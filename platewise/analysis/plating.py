@@ -1,0 +1,84 @@
+"""Three ways to tell what is on a plate. Each gives grams as under the side camera."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from platewise.analysis.servings import Serving
+from platewise.analysis.sight import Sight
+from platewise.contract import Array
+from platewise.foods import CALORIES, FoodTable
+
+# An ingredient is reported if it has this much of the plate's mass or of its calories.
+REPORTED_SHARE = 0.04
+# Regions are one food if their chances of each category of food overlap this much.
+SAME_FOOD = 0.3
+# A region with less of the plate than this is a crumb of another.
+LEAST_SHARE = 0.06
+
+
+def by_ingredient(sight: Sight, table: FoodTable, trained: Array) -> list[Serving]:
+    """The cafeteria ingredients that each patch was trained to weigh. `trained` are their rows."""
+    grams = sight.grams.sum(0) + 1e-9
+    calories = grams * table.per_unit[trained, CALORIES] + 1e-9
+    weight = np.maximum(grams / grams.sum(), calories / calories.sum())
+    (kept,) = np.nonzero(weight >= min(REPORTED_SHARE, weight.max()))
+    # A trace of anything else counts toward the food that it lies on, so the totals lose nothing.
+    maps = sight.grams / (np.linalg.norm(sight.grams, axis=0) + 1e-9)
+    home = (maps.T @ maps[:, kept]).argmax(1)
+    home[kept] = range(len(kept))
+    return [
+        Serving.mixed(table, trained[own], grams[own], sight.grams[:, own].sum(1))
+        for own in (home == at for at in range(len(kept)))
+    ]
+
+
+def by_region(sight: Sight, table: FoodTable) -> list[Serving]:
+    """Any of FNDDS's foods, named region by region."""
+    where = sight.region_grams
+    grams = where.sum(1)
+    units = grams[:, None] * sight.likelihood
+    likeness = overlap(table.categories[sight.likely], sight.likelihood)
+    return [
+        Serving.mixed(table, sight.likely[own], units[own], where[own].sum(0))
+        for own in same_foods(grams, likeness, SAME_FOOD, LEAST_SHARE)
+    ]
+
+
+def overlap(kinds: Array, likelihood: Array) -> Array:
+    """[regions, regions] From 0 to 1: how alike two regions' chances of each kind are."""
+    _, column = np.unique(kinds, return_inverse=True)
+    chances = np.zeros((len(kinds), column.max() + 1))
+    np.add.at(chances, (np.arange(len(kinds))[:, None], column.reshape(kinds.shape)), likelihood)
+    shared: Array = np.minimum(chances[:, None], chances).sum(-1)
+    return shared
+
+
+def same_foods(grams: Array, likeness: Array, same: float, least_share: float) -> list[list[int]]:
+    """Group the regions. From the largest down, each joins a group like it, as does any crumb."""
+    groups: list[list[int]] = []
+    for region in np.argsort(-grams, kind="stable").tolist():
+        nearest = max(groups, key=lambda group: likeness[region, group].mean(), default=None)
+        is_crumb = grams[region] < least_share * grams.sum()
+        if nearest and (is_crumb or likeness[region, nearest].mean() >= same):
+            nearest.append(region)
+        else:
+            groups.append([region])
+    return groups
+
+
+def by_list(sight: Sight, table: FoodTable, rows: Sequence[int], trained: Array) -> list[Serving]:
+    """The user's foods and no others, in the user's order."""
+    where = sight.listed_grams[:, : len(rows)].T + 1e-9
+    if not np.isin(rows, trained).all():
+        # The weighing head has only a name to go on, so the regions and the portions get a vote.
+        grams = where.sum(0)
+        matched = sight.listed_likelihood[:, : len(rows)].T @ sight.regions
+        usual = table.portions_g[list(rows), None] / table.portions_g[list(rows)].sum()
+        where = (where + grams * (matched + usual)) / 3
+    return [
+        Serving.mixed(table, np.array([row]), patches.sum(keepdims=True), patches)
+        for row, patches in zip(rows, where, strict=True)
+    ]
