@@ -14,7 +14,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-# How much of the activations' spread moves into the weights. On SigLIP, 0.8 halves the error of 0.5.
+# The share of the activations' spread that moves into the weights. On SigLIP, the usual 0.5 gives
+# twice the error.
 SMOOTHING = 0.8
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 import csv
 from pathlib import Path
 
+from platewise import sheets
 from platewise.training.datasets.example import Example, Split
 from platewise.training.datasets.folders import locate
 
@@ -29,3 +30,11 @@ def read(data: Path, split: Split) -> list[Example]:
         for row in rows
         if (row["split"] == "test") == (split == "test")
     ]
+
+
+def menu(data: Path) -> dict[str, float]:
+    """The calories of a serving, by each item's name on the menu."""
+    rows = sheets.read(
+        locate(data, MARKER, "Menu-Match") / MARKER, {"name": ("name on menu",), **sheets.TOTALS}
+    )
+    return {row.text("name") or "": row.number("calories_kcal") or 0.0 for row in rows}

@@ -1,0 +1,69 @@
+import pytest
+import torch
+import torch.nn.functional as F
+from transformers import SiglipModel
+
+from platewise.export.int8 import quantised
+from platewise.training.models.platenet.merging import group_lookalikes
+from platewise.training.models.platenet.naming import DishHead, find_regions
+from platewise.training.models.platenet.siglip import ImageTower, PoolingHead, TextTower
+from platewise.training.ranges import record_ranges
+
+PHOTOS = torch.randint(256, (3, 32, 32, 3), generator=torch.Generator().manual_seed(0)).byte()
+
+
+@torch.no_grad()
+def test_the_towers_compute_what_the_published_implementation_does(tiny_siglip):
+    token_ids = torch.arange(3 * 64).view(3, 64) % 32
+    pixels = PHOTOS.permute(0, 3, 1, 2) / 127.5 - 1
+    expected = SiglipModel.from_pretrained(tiny_siglip)(input_ids=token_ids, pixel_values=pixels)
+    tokens = ImageTower(tiny_siglip, 32, {})(PHOTOS)[2]
+    pooled = PoolingHead(tiny_siglip)(tokens, torch.ones(3, 1, 16))[:, 0]
+    torch.testing.assert_close(pooled, expected.image_embeds)
+    torch.testing.assert_close(TextTower(tiny_siglip)(token_ids)[0], expected.text_embeds)
+
+
+@torch.no_grad()
+def test_merging_identical_patches_changes_nothing(tiny_siglip):
+    photos = PHOTOS[:, :, ::16].repeat_interleave(16, 2)  # Each patch equals its neighbour.
+    towers = [ImageTower(tiny_siglip, 32, merges) for merges in ({}, {1: 8})]
+    for tower in towers:
+        tower.embeddings.position_embedding.weight.zero_()
+    whole, (*_, merged, owner) = towers[0](photos)[2], towers[1](photos)
+    assert merged.shape[1] == 8
+    torch.testing.assert_close(merged[torch.arange(3)[:, None], owner], whole, atol=1e-4, rtol=0)
+
+
+def test_equal_tokens_still_fill_every_group():
+    groups = group_lookalikes(torch.ones(1, 9, 4), keep=6)
+    assert groups.sum(1).eq(1).all()
+    assert groups.sum(2).ge(1).all()
+
+
+def test_a_layer_cannot_merge_away_more_than_half(tiny_siglip):
+    with pytest.raises(ValueError, match="between 8 and 16"):
+        ImageTower(tiny_siglip, 32, {1: 7})
+
+
+def test_regions_keep_two_foods_apart():
+    left = (torch.arange(64) % 8 < 4).long()
+    regions = find_regions(F.one_hot(left).float()[None], torch.ones(1, 64))[0]
+    of_left = (regions * left).sum(1) / regions.sum(1)
+    assert ((of_left > 0.99) | (of_left < 0.01))[regions.sum(1) > 1].all()
+
+
+def test_a_sure_caption_counts_for_more_than_a_vague_one():
+    head = DishHead(4, 50)
+    sure, vague = (head.gated(F.one_hot(torch.tensor(0), 50) * logit) for logit in (12.0, 3.0))
+    assert sure[0] - sure[1] > 5 > 1 > vague[0] - vague[1] > 0
+
+
+@torch.no_grad()
+def test_int8_survives_a_channel_far_larger_than_the_rest():
+    torch.manual_seed(0)
+    network, values = torch.nn.Sequential(torch.nn.Linear(32, 8)), torch.randn(4, 50, 32)
+    values[..., 0] *= 500
+    network[0].weight[:, 0] /= 500
+    int8 = quantised(network, record_ranges(network, [(values,)]))
+    error = (int8(values) - network(values)).norm() / network(values).norm()
+    assert 0 < error < 0.03

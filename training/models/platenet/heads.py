@@ -1,0 +1,103 @@
+"""PlateNet's heads as the one graph that follows the image tower."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from platewise.training.models.platenet.merging import one_hot
+from platewise.training.models.platenet.naming import DishHead, Namer, find_regions
+from platewise.training.models.platenet.recipe import Recipe
+from platewise.training.models.platenet.siglip import PoolingHead
+from platewise.training.models.platenet.weighing import Weigher, spread
+
+CANDIDATES = 32
+
+
+class Lexicon(nn.Module):
+    """What the text tower made of the food table, so that naming a food never has to run it."""
+
+    def __init__(
+        self, looks: Tensor, look_of: Tensor, recognised: Tensor, trained: Tensor, not_food: Tensor
+    ) -> None:
+        super().__init__()
+        self.looks = nn.Buffer(looks.float(), persistent=False)  # [looks, width]
+        self.look_of = nn.Buffer(look_of, persistent=False)  # [foods]
+        self.recognised = nn.Buffer(recognised, persistent=False)  # A food for each first look.
+        self.trained = nn.Buffer(trained, persistent=False)  # The foods that have their own keys.
+        self.not_food = nn.Buffer(not_food.float(), persistent=False)  # [things, width]
+
+
+class Heads(nn.Module):
+    def __init__(self, recipe: Recipe, folder: Path, lexicon: Lexicon, dishes: int) -> None:
+        super().__init__()
+        features, trained = lexicon.looks.shape[1], len(lexicon.trained)
+        self.lexicon = lexicon
+        self.pool = PoolingHead(folder)
+        self.weigher = Weigher(features, recipe.heads.width, trained, recipe.heads.dropout)
+        self.namer = Namer(features, len(lexicon.recognised))
+        self.dish = DishHead(features, dishes)
+        self.food_threshold = nn.Buffer(torch.zeros(1))
+        self.mean_look = nn.Buffer(lexicon.looks.mean(0), persistent=False)
+        own_key = torch.zeros_like(lexicon.look_of)
+        own_key[lexicon.trained] = torch.arange(1, trained + 1)
+        self.own_key = nn.Buffer(own_key, persistent=False)
+
+    def keys(self, rows: Tensor, own: Tensor | float = 1.0) -> Tensor:
+        """The weigher's key for any rows of the food table. `own` scales the trained part."""
+        text = self.lexicon.looks[self.lexicon.look_of[rows]] - self.mean_look
+        own_keys = F.pad(self.weigher.own_keys, (0, 0, 1, 0))[self.own_key[rows]]
+        keys: Tensor = self.weigher.key_from_text(F.normalize(text, dim=-1)) + own * own_keys
+        return keys
+
+    def embed(self, tokens: Tensor, owner: Tensor, grams: Tensor) -> tuple[Tensor, Tensor]:
+        """The regions [batch, regions, patches], and the photo's embedding followed by theirs."""
+        regions = find_regions(spread(tokens, owner), grams)
+        food = grams / (grams.amax(1, keepdim=True) + 1e-3)
+        sets = torch.cat([torch.ones_like(food)[:, None], regions * food[:, None]], 1)
+        return regions, self.pool(tokens, sets @ one_hot(owner, int(tokens.shape[1])))
+
+    def foodness(self, photo: Tensor, look_similarity: Tensor) -> Tensor:
+        """How much nearer the photo is to some food than to anything else."""
+        other = (photo @ self.lexicon.not_food.T).amax(-1, keepdim=True)
+        return look_similarity.amax(-1, keepdim=True) - other - self.food_threshold
+
+    def forward(
+        self,
+        patches: Tensor,
+        middle: Tensor,
+        tokens: Tensor,
+        owner: Tensor,
+        listed: Tensor,
+        caption: Tensor,
+    ) -> tuple[Tensor, ...]:
+        """The fields of a `Sight`. `listed` holds rows of the food table, padded with -1."""
+        lexicon, weigher = self.lexicon, self.weigher
+        present, rows = (listed >= 0).float(), listed.long().clamp_min(0)
+        hidden = weigher(patches, middle, tokens, owner)
+        grams = weigher.grams(hidden, self.keys(lexicon.trained))
+        regions, embeddings = self.embed(tokens, owner, grams.sum(-1))
+
+        # The photo and its regions meet the texts in one product: reading them is the cost.
+        photo, queries = embeddings[:, 0], self.namer.queries(embeddings)
+        scores = torch.cat([photo[:, None], queries], 1) @ self.recognised_looks().T
+        logits, likely = (scores[:, 1:] + self.namer.prior).topk(CANDIDATES)
+        listed_logits = queries @ lexicon.looks[lexicon.look_of[rows]].transpose(1, 2)
+        return (
+            grams,
+            weigher.grams(hidden, self.keys(rows), present),
+            weigher.free_scale(hidden)[:, None],
+            regions,
+            embeddings,
+            lexicon.recognised[likely].int(),
+            logits.softmax(-1),
+            (listed_logits + (present[:, None] - 1) * 1e4).softmax(-1),
+            self.dish(photo, caption).softmax(-1),
+            self.foodness(photo, scores[:, 0]),
+        )
+
+    def recognised_looks(self) -> Tensor:
+        return self.lexicon.looks[: self.namer.prior.numel()]

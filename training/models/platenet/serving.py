@@ -1,0 +1,100 @@
+"""PlateNet as the graphs and files of `analyze`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from platewise import foods, profile, tokens
+from platewise.analysis import settings
+from platewise.analysis.sight import Sight
+from platewise.contract import MAX_INGREDIENTS
+from platewise.training.checkpoint import Checkpoint, restore
+from platewise.training.graph import Graph
+from platewise.training.models.platenet.frozen import Towers
+from platewise.training.models.platenet.heads import Heads, Lexicon
+from platewise.training.models.platenet.recipe import Recipe
+from platewise.training.models.platenet.weighing import spread
+
+FEATURES = ("PATCHES", "MIDDLE", "TOKENS", "OWNER")
+
+
+@dataclass(frozen=True)
+class PlateNet:
+    checkpoint: Checkpoint
+    recipe: Recipe
+    ensemble: str = "analyze"
+
+    def untuned(self) -> PlateNet:
+        """The same weights with no token merged: what benchmarks and accuracy are compared with."""
+        backbone = self.recipe.backbone.model_copy(update={"merges": ()})
+        return replace(self, recipe=self.recipe.model_copy(update={"backbone": backbone}))
+
+    @torch.no_grad()
+    def graphs(self) -> dict[str, Graph]:
+        towers, checkpoint = Towers(self.recipe.backbone), self.checkpoint
+        lexicon = Lexicon(**checkpoint.part("lexicon"))
+        heads = Heads(self.recipe, towers.folder, lexicon, len(checkpoint.preprocessing["dishes"]))
+        restore(heads, checkpoint.part("heads"))
+
+        side = self.recipe.backbone.pixels
+        noise = torch.Generator().manual_seed(0)
+        pixels = torch.randint(256, (2, side, side, 3), dtype=torch.uint8, generator=noise)
+        token_ids = towers.token_ids(["fried rice with egg", "my grandmother's apple pie"])
+        listed = torch.full((2, MAX_INGREDIENTS), -1, dtype=torch.int32)
+        listed[:, :3] = lexicon.trained[:3]
+        features = dict(zip(FEATURES, towers.image(pixels), strict=True))
+        return {
+            "analyze_backbone": Graph(
+                towers.image,
+                {"PIXELS": pixels},
+                FEATURES,
+                heavy=True,
+                ranges=checkpoint.part("image_ranges"),
+                comparable=unmerged,
+            ),
+            "analyze_text": Graph(
+                towers.text,
+                {"TOKEN_IDS": token_ids},
+                ("TEXT",),
+                heavy=True,
+                ranges=checkpoint.part("text_ranges"),
+            ),
+            "analyze_heads": Graph(
+                heads.eval(),
+                {**features, "LISTED": listed, "TEXT": lexicon.looks[:2]},
+                Sight.names(),
+                comparable=without_rows,
+            ),
+        }
+
+    def assets(self) -> dict[str, bytes]:
+        vocabulary = self.checkpoint.vocabulary
+        return {
+            settings.FILE_NAME: json.dumps(self.checkpoint.preprocessing).encode(),
+            foods.FILE_NAME: json.dumps(vocabulary["foods"]).encode(),
+            tokens.FILE_NAME: (Towers(self.recipe.backbone).folder / tokens.FILE_NAME).read_bytes(),
+            **{
+                f"{profile.FOLDER}/{camera['name']}.json": json.dumps(camera).encode()
+                for camera in vocabulary["profiles"]
+            },
+        }
+
+
+def unmerged(features: Sequence[Tensor]) -> Sequence[Tensor]:
+    """Rounding reorders the merged tokens, but not the patches."""
+    patches, middle, merged, owner = features
+    return patches, spread(middle, owner), spread(merged, owner)
+
+
+def without_rows(sight: Sequence[Tensor]) -> Sequence[Tensor]:
+    """Rounding swaps candidates that are equally likely."""
+    return [tensor for name, tensor in zip(Sight.names(), sight, strict=True) if name != "LIKELY"]
+
+
+def load(checkpoint: Checkpoint) -> PlateNet:
+    return PlateNet(checkpoint, Recipe.model_validate(checkpoint.recipe))
