@@ -1,0 +1,1 @@
+from platewise.handlers.triton import TritonPythonModel
