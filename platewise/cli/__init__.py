@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from platewise.cli import analyze, engines, evaluate, export, loadtest, rollout, serve, train
+from platewise.cli import analyze, calibrate, engines, evaluate, export, loadtest, rollout, serve, train
 from platewise.errors import PlatewiseError
 
 # The extra that brings each command's dependencies.
@@ -19,7 +19,7 @@ EXTRAS = {
     "analyze": "export",
     "serve": "serve",
     "export": "export",
-    "calibrate": "train",
+    "calibrate": "export",
     "train": "train",
     "evaluate": "train",
     "loadtest": "loadtest",
@@ -85,6 +85,7 @@ def _main(
 # One line for each command, in the order of the help.
 app.command()(serve.serve)
 app.command()(analyze.analyze)
+app.command()(calibrate.calibrate)
 app.command()(export.export)
 app.command()(engines.engines)
 app.command()(rollout.rollout)
