@@ -25,7 +25,7 @@ class BackboneStep(nn.Module):
     def forward(self, inputs: Tensor) -> tuple[Tensor]:
         return (self.backbone(inputs),)
 
-    def ranges(self, examples: Dataset[tuple[Tensor]]) -> dict[str, Tensor]:
+    def ranges(self, examples: Dataset[tuple[Tensor, ...]]) -> dict[str, Tensor]:
         rows = range(len(examples))  # type: ignore[arg-type]
         spread = Subset(examples, rows[:: max(1, len(rows) // RANGE_EXAMPLES)])
         return record_ranges(self, DataLoader(spread, batch_size=8))

@@ -38,12 +38,15 @@ def cached_outputs(module: nn.Module, key: str, inputs: Dataset[Any]) -> tuple[T
             for batch in track(batches, "Features", console=Console(stderr=True), transient=True):
                 result = module(*(tensor.to(device) for tensor in batch))
                 outputs = result if isinstance(result, tuple) else (result,)
-                arrays = arrays or [
-                    np.lib.format.open_memmap(
-                        into / f"{number:02}.npy", "w+", np.float16, (rows, *output.shape[1:])
-                    )
-                    for number, output in enumerate(outputs)
-                ]
+                arrays = (
+                    arrays
+                    or [
+                        np.lib.format.open_memmap(  # type: ignore[no-untyped-call]
+                            into / f"{number:02}.npy", "w+", np.float16, (rows, *output.shape[1:])
+                        )
+                        for number, output in enumerate(outputs)
+                    ]
+                )
                 for array, output in zip(arrays, outputs, strict=True):
                     array[done : done + len(output)] = output.half().cpu().numpy()
                 done += len(batch[0])
@@ -68,4 +71,4 @@ def photo_features(
 def _fast_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())

@@ -93,8 +93,7 @@ class Plates(Dataset[Batch]):
     rows: Sequence[int]
     views: Sequence[Pictures | Tensor]
     """Pixels, or a frozen backbone's features. Each example draws one view."""
-    totals: Tensor
-    listed: Tensor
+    labels: Batch
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -102,10 +101,10 @@ class Plates(Dataset[Batch]):
     def __getitem__(self, index: int) -> Batch:
         row, view = self.rows[index], self.views[int(torch.randint(len(self.views), ()))]
         seen = {"features": view[row]} if isinstance(view, Tensor) else {"pixels": view[row][0]}
-        return {**seen, "totals": self.totals[row], "listed": self.listed[row]}
+        return seen | {name: values[row] for name, values in self.labels.items()}
 
     def mean_totals(self) -> Tensor:
-        return self.totals[list(self.rows)].mean(0).clamp(min=1e-3)
+        return self.labels["totals"][list(self.rows)].mean(0).clamp(min=1e-3)
 
 
 def split_plates(
@@ -124,7 +123,8 @@ def split_plates(
     rows = ([row for row in map(find, plate.ingredients) if row is not None] for plate in plates)
     listed = torch.stack([torch.tensor(inputs.multi_hot(found)).bool() for found in rows])
     train, validation = grouped_split(plates, training.validation_share, training.seed)
-    return Plates(train, views, totals, listed), Plates(validation, views[:1], totals, listed)
+    labels = {"totals": totals, "listed": listed}
+    return Plates(train, views, labels), Plates(validation, views[:1], labels)
 
 
 def features_of(backbone: nn.Module, batch: Batch) -> Tensor:

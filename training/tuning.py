@@ -50,5 +50,5 @@ def merge_adapters(module: nn.Module) -> None:
     """Add each LoRA adapter into its layer, so that it costs nothing when served."""
     for name, layer in list(module.named_modules()):
         if hasattr(layer, "lora_A"):
-            layer.merge()  # type: ignore[operator]
+            layer.merge()
             module.set_submodule(name, layer.get_submodule("base_layer"))

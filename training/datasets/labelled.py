@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from pathlib import Path
 
 from platewise import sheets
@@ -47,7 +48,8 @@ def _example(row: sheets.Row) -> Example:
     for name, value in totals.items():
         if value < 0:
             raise row.error(name, "it cannot be negative")
-    listed = SEPARATOR.sub(r"\1;", AMOUNT.sub(" ", (row.text("ingredients") or "").casefold()))
+    listed = unicodedata.normalize("NFKC", row.text("ingredients") or "").casefold()
+    listed = SEPARATOR.sub(r"\1;", AMOUNT.sub(" ", listed))
     names = (" ".join(name.strip(" ()").split()) for name in listed.split(";"))
     name = row.text("photo") or ""
     return Example(

@@ -80,7 +80,9 @@ def split_pairs(
         for row in photo_rows:
             of_dish[photos[row].dish].append(row)
         sides.append([(row, rows) for row in caption_rows if (rows := of_dish[captions[row].dish])])
-    return sides[0], sides[1]
+    # A title that recurs under fifty images would otherwise decide the validation score alone.
+    once = {captions[row].caption: (row, rows) for row, rows in sides[1]}
+    return sides[0], sides[1] if photos == captions else list(once.values())
 
 
 @dataclass

@@ -32,8 +32,6 @@ class Sizes(Settings):
     self_attention: bool = True
     attention_heads: PositiveInt = 8
     feedforward_width: PositiveInt = 2048
-    norm_first: bool = False
-    """Normalise before attention. After it, as in the paper, a token loses its magnitude."""
     regressor_widths: tuple[PositiveInt, ...] = (2048, 2048, 2048)
     dropout: Share = 0.1
     feature_dropout: Share = 0
@@ -164,7 +162,6 @@ class IngredientFusion(nn.Module):
                 # Not F.relu itself, which turns on a fused kernel that ONNX cannot express.
                 activation=torch.relu,
                 batch_first=True,
-                norm_first=sizes.norm_first,
             )
 
     def forward(self, tokens: Tensor, listed: Tensor) -> Tensor:
@@ -180,7 +177,7 @@ class Heads(nn.Module):
     def __init__(self, channels: list[int], ingredients: int, nutrients: int, sizes: Sizes) -> None:
         super().__init__()
         self.channels = channels
-        self.feature_dropout = sizes.feature_dropout
+        self.dropout = sizes.feature_dropout
         self.attention = nn.ModuleList(ChannelSpatialAttention(c, sizes) for c in channels)
         self.integration: nn.Module = FeatureIntegration(channels, sizes)
         fusions = {"separate": nutrients, "shared": 1, "none": 0}[sizes.fusion]
@@ -192,17 +189,25 @@ class Heads(nn.Module):
         # The regressors work in units of the mean plate, so that one learning rate suits all five.
         self.register_buffer("mean_totals", torch.ones(nutrients))
 
-    def fuse(self, features: Tensor, listed: Tensor) -> list[Tensor]:
-        """[B, M, N, channels] and [B, ingredients] to the tokens that each regressor reads."""
+    def integrate(self, features: Tensor) -> Tensor:
+        """[B, M, N, channels] to [B, N, D]."""
+        if self.training:
+            features = features * F.dropout(torch.ones_like(features[:, :, :1]), self.dropout)
         levels = [level.transpose(1, 2).flatten(2) for level in features.split(self.channels, -1)]
         levels = [attend(level) for attend, level in zip(self.attention, levels, strict=True)]
-        tokens = self.integration(levels)
+        tokens: Tensor = self.integration(levels)
+        return tokens
+
+    def fuse(self, tokens: Tensor, listed: Tensor) -> list[Tensor]:
+        """[B, N, D] and [B, ingredients] to the tokens that each regressor reads."""
         fused = [fusion(tokens, listed) for fusion in self.fusions] or [tokens]
         return fused * (len(self.regressors) // len(fused))
 
-    def forward(self, features: Tensor, listed: Tensor) -> Tensor:
+    def regress(self, tokens: Tensor, listed: Tensor) -> Tensor:
         """The totals, [B, nutrients]."""
-        kept = F.dropout(torch.ones_like(features[:, :, :1]), self.feature_dropout, self.training)
-        pairs = zip(self.regressors, self.fuse(features * kept, listed), strict=True)
-        totals = torch.cat([regress(tokens.mean(1)) for regress, tokens in pairs], 1)  # 24
+        pairs = zip(self.regressors, self.fuse(tokens, listed), strict=True)
+        totals = torch.cat([regressor(fused.mean(1)) for regressor, fused in pairs], 1)  # 24
         return totals * self.mean_totals
+
+    def forward(self, features: Tensor, listed: Tensor) -> Tensor:
+        return self.regress(self.integrate(features), listed)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import torch
+from pydantic import NonNegativeFloat
 from torch import nn
 
 from platewise.plate_inputs import DepthCamera, PlateInputs
 from platewise.training import recipe
 from platewise.training.encoders import ImageBackbone
+from platewise.training.models.rdinet.grams import GramsHead
 from platewise.training.models.rdinet.model import FeatureExtractor, Heads, Sizes
 from platewise.training.plates import PlateData, features_of
 from platewise.training.recipe import Share
@@ -25,6 +27,8 @@ class Recipe(recipe.Recipe):
     data: Data
     backbone: ImageBackbone
     heads: Sizes = Sizes()
+    grams_loss: NonNegativeFloat = 0
+    """The weight of the side task in `grams.py`, which only Nutrition5k has the labels for."""
 
 
 class RDINet(nn.Module):
@@ -34,13 +38,15 @@ class RDINet(nn.Module):
         self.backbone = FeatureExtractor(recipe.backbone, recipe.heads)
         ingredients = len(inputs.multi_hot([]))
         self.heads = Heads(self.backbone.channels, ingredients, len(inputs.nutrients), recipe.heads)
+        self.grams: GramsHead | None = None
 
     def forward(self, batch: Batch) -> Batch:
-        features, listed = features_of(self.backbone, batch), batch["listed"].float()
+        tokens = self.heads.integrate(features_of(self.backbone, batch))
+        listed, outputs = batch["listed"].float(), {}
         if self.training:
             listed = listed * (torch.rand_like(listed[:, :1]) >= self.data.list_dropout)
             listed = listed * (torch.rand_like(listed) >= self.data.ingredient_dropout)
-        outputs = {"predicted": self.heads(features, listed)}
-        if self.data.list_dropout and not self.training:
-            outputs["unlisted"] = self.heads(features, torch.zeros_like(listed))
-        return outputs
+            outputs = {"grams": self.grams(tokens)} if self.grams else {}
+        elif self.data.list_dropout:
+            outputs = {"unlisted": self.heads.regress(tokens, torch.zeros_like(listed))}
+        return {"predicted": self.heads.regress(tokens, listed), **outputs}

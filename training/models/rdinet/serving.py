@@ -61,7 +61,7 @@ class FoldedHeads(nn.Module):
         self.heads, self.grid = heads, grid
 
     def forward(self, features: Tensor, listed: Tensor) -> tuple[Tensor, Tensor]:
-        fused = self.heads.fuse(features, listed)
+        fused = self.heads.fuse(self.heads.integrate(features), listed)
         explained = list(map(regress_and_explain, self.heads.regressors, fused))
         totals = torch.cat([total for total, _ in explained], 1).relu() * self.heads.mean_totals
         if not self.heads.fusions:  # Tracing drops an unused input, and the ensemble sends it.

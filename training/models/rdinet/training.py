@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+
+from torch import Tensor
 
 from platewise.errors import InputError
 from platewise.plate_inputs import PlateInputs
 from platewise.training.checkpoint import Checkpoint
 from platewise.training.datasets import nutrition5k
 from platewise.training.datasets.example import Example
+from platewise.training.models.rdinet.grams import GramsHead
 from platewise.training.models.rdinet.network import RDINet, Recipe
 from platewise.training.plates import plate_checkpoint, plate_scores, pmae, split_plates
 from platewise.training.task import Batch, Scores, Task
@@ -36,6 +40,16 @@ def prepare(recipe: Recipe, data: Path) -> Task:
     train, validation = split_plates(plates, inputs, recipe.data, recipe.training, frozen)
     model.heads.mean_totals.copy_(train.mean_totals())
 
+    if recipe.grams_loss and recipe.data.dataset.startswith("nutrition5k"):
+        model.grams = GramsHead(recipe.heads.width, plates, nutrition5k.ingredients(data))
+        train = replace(train, labels=train.labels | {"grams": model.grams.labels})
+
+    def loss(outputs: Batch, batch: Batch) -> Tensor:
+        total = pmae(outputs["predicted"], batch["totals"]).sum()  # 25 to 27
+        if model.grams is None:
+            return total
+        return total + recipe.grams_loss * model.grams.loss(outputs["grams"], batch["grams"])
+
     def score(seen: Batch) -> Scores:
         scores = plate_scores(inputs.nutrients, seen["predicted"], seen["totals"])
         if "unlisted" not in seen:
@@ -45,13 +59,14 @@ def prepare(recipe: Recipe, data: Path) -> Task:
         return {"error": (listed + unlisted) / 2, "with_list": listed, "without_list": unlisted}
 
     def finish(_seen: Batch) -> Checkpoint:
+        model.grams = None
         return plate_checkpoint(recipe, model, plates, inputs)
 
     return Task(
         model,
         train,
         validation,
-        loss=lambda outputs, batch: pmae(outputs["predicted"], batch["totals"]).sum(),  # 25 to 27
+        loss=loss,
         labels=("totals",),
         score=score,
         finish=finish,

@@ -19,7 +19,8 @@ class FoldedHead(nn.Module):
         super().__init__()
         first = head.layers[0]
         if isinstance(head.norm, nn.BatchNorm1d) and isinstance(first, nn.Linear):
-            head.norm, head.layers[0] = nn.Identity(), norm_before(head.norm, first)
+            head.layers[0] = norm_before(head.norm, first)
+            head.norm = nn.Identity()
         self.head = head
 
     def forward(self, features: Tensor) -> tuple[Tensor]:
