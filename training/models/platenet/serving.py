@@ -86,9 +86,9 @@ class PlateNet:
 
 
 def unmerged(features: Sequence[Tensor]) -> Sequence[Tensor]:
-    """Rounding reorders the merged tokens, but not the patches."""
+    """Rounding changes which tokens merge, but hardly their mean over the patches."""
     patches, middle, merged, owner = features
-    return patches, spread(middle, owner), spread(merged, owner)
+    return patches, spread(middle, owner).mean(1), spread(merged, owner).mean(1)
 
 
 def without_rows(sight: Sequence[Tensor]) -> Sequence[Tensor]:
