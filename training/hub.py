@@ -5,10 +5,13 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from huggingface_hub import snapshot_download
+from huggingface_hub import constants, snapshot_download
 from huggingface_hub.errors import HFValidationError
 
 from platewise.errors import PlatewiseError
+
+# The client would otherwise describe this machine's software in each request.
+constants.HF_HUB_DISABLE_TELEMETRY = True
 
 FOLDER_VARIABLE = "PLATEWISE_BACKBONES"
 FILES = ["config.json", "*_config.json", "model.safetensors", "tokenizer.json", "*.model"]
