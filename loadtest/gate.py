@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from platewise.errors import InputError
 from platewise.loadtest.result import Result, Settings, StageResult
+from platewise.loadtest.shapes import SHAPES
 
 # With fewer answers, the 95th percentile is one or two requests, and mostly chance.
 ANSWERS_FOR_P95 = 100
@@ -29,6 +30,9 @@ class Objectives:
                 if name == "requests_digest":
                     what = "other photos, or other inputs with them"
                 raise InputError(f"The baseline was run with {what}. They cannot be compared.")
+        names = [stage.name for stage in SHAPES[settings.shape].stages]
+        if [stage.name for stage in self.baseline.stages] != names:
+            raise InputError(f"The baseline must have the stages {', '.join(names)}.")
         if self.baseline.misses:
             raise InputError("The baseline is a run that failed. Save one that passed.")
 

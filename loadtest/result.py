@@ -13,7 +13,7 @@ from platewise.errors import InputError
 from platewise.loadtest.steps import StepTime
 
 
-class Settings(BaseModel):
+class Settings(BaseModel, allow_inf_nan=False):
     """What must be the same for two runs to be compared."""
 
     model: str
@@ -24,7 +24,7 @@ class Settings(BaseModel):
     requests_digest: str
 
 
-class Latency(BaseModel):
+class Latency(BaseModel, allow_inf_nan=False):
     p50: float
     p95: float
     p99: float
@@ -37,7 +37,7 @@ class Latency(BaseModel):
         return cls(p50=p50, p95=p95, p99=p99)
 
 
-class StageResult(BaseModel):
+class StageResult(BaseModel, allow_inf_nan=False):
     name: str
     overloads: bool
     users: int

@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 from pydantic import BaseModel
 
 Counters: TypeAlias = dict[str, dict[str, int]]
+# Triton lists models by name. A reader wants them in the order that a request meets them.
+_ORDER = {name: i for i, name in enumerate(("admit", "preprocess", "text", "backbone", "heads"))}
 _COMPUTE = ("compute_input", "compute_infer", "compute_output")
 
 
@@ -50,7 +52,7 @@ def counters(statistics: dict[str, Any], ensemble: str) -> Counters:
 def between(before: Counters, after: Counters) -> dict[str, StepTime]:
     """The steps that ran between two readings of one server."""
     times = {}
-    for step in after:
+    for step in sorted(after, key=lambda step: _ORDER.get(step, len(_ORDER))):
         spent = Counter(after[step])
         spent.subtract(before.get(step, {}))
         if min(spent.values()) < 0:

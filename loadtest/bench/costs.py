@@ -81,7 +81,7 @@ def _shares(cost: Cost) -> dict[str, str]:
     return {
         "Request": f"{cost.request_ms:.1f}",
         **{step.capitalize(): f"{ms:.1f}" for step, ms in cost.step_ms.items()},
-        "Queues, Triton, client": f"{cost.plumbing_ms:.1f}",
+        "Admission, Triton, client": f"{cost.plumbing_ms:.1f}",
         "Decoder, within preprocess": f"{cost.decoder_ms:.1f}",
         "Outside backbone and decoder": f"{outside:.1%}",
     }

@@ -89,10 +89,8 @@ def stock_triton(ensemble: str, runtime: Runtime, layout: Layout) -> Iterator[Se
     # Beside the bundle, so that its graphs are linked and not copied.
     with tempfile.TemporaryDirectory(dir=bundle.parent) as folder:
         repository = Path(folder)
-        versions.add(bundle, repository)
+        versions.add(bundle, repository, admission=False)
         for name, config in read_repository(repository).items():
-            if config.HasField("dynamic_batching"):
-                config.dynamic_batching.ClearField("default_queue_policy")
             if name in graphs:
                 config.backend = runtime
                 if graphs[name].heavy:
@@ -100,7 +98,6 @@ def stock_triton(ensemble: str, runtime: Runtime, layout: Layout) -> Iterator[Se
                     config.parameters["INFERENCE_NUM_THREADS"].string_value = str(layout.threads)
             elif config.backend == "python":
                 (repository / name / "1/model.py").write_text(_PLAIN_STEP)
-                config.parameters["max_in_flight"].string_value = str(2**30)  # No admission.
                 if name.endswith("_preprocess"):
                     config.instance_group[0].count = layout.instances * layout.threads
             (repository / name / CONFIG).write_text(text_format.MessageToString(config))

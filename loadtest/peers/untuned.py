@@ -7,7 +7,7 @@ from pathlib import Path
 
 from platewise.export.bundle import ONNX_FILE, Bundle, Conversion, Converted, Port
 from platewise.export.configs import REVIEWED
-from platewise.export.convert import convert, eager, package, write_assets
+from platewise.export.convert import convert, eager, write_assets
 from platewise.export.onnx import write_onnx
 from platewise.handlers.configs import read_config
 from platewise.training.checkpoint import load_model
@@ -60,6 +60,4 @@ def write_onnx_fp32(checkpoint: Path, bundle: Path) -> None:
             conversion=Conversion(precision="fp32"),
         )
     write_assets(model, bundle)
-    Bundle(ensemble=model.ensemble, device="cpu", package=package(model), graphs=graphs).write(
-        bundle
-    )
+    Bundle(ensemble=model.ensemble, device="cpu", graphs=graphs).write(bundle)

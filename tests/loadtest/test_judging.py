@@ -123,7 +123,11 @@ def test_the_gate_reports_exactly_what_was_missed(objectives, stages, miss):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"users": 8}, "users 16, and this run has 8"), ({"requests_digest": "b"}, "other photos")],
+    [
+        ({"users": 8}, "users 16, and this run has 8"),
+        ({"requests_digest": "b"}, "other photos"),
+        ({}, "must have the stages 1/16, 2/16"),
+    ],
 )
 def test_unlike_runs_are_not_compared(change, message):
     with pytest.raises(InputError, match=message):

@@ -6,7 +6,7 @@ groups:
       - record: platewise:queue_seconds
         expr: |
           sum without (model, version) (
-            rate(nv_inference_queue_duration_us{model=~".+_(preprocess|backbone|text|heads|report)"}[1m])
+            rate(nv_inference_queue_duration_us{model=~".+_(admit|preprocess|backbone|text|heads|report)"}[1m])
           ) / 1e6
           / clamp_min(
             sum without (model, version) (rate(nv_inference_request_success{model=~".+_preprocess"}[1m])),
