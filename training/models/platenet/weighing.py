@@ -36,7 +36,7 @@ class Weigher(nn.Module):
 
     def forward(self, patches: Tensor, middle: Tensor, tokens: Tensor, owner: Tensor) -> Tensor:
         """The backbone's outputs → hidden [batch, patches, width]."""
-        tokens = F.layer_norm(tokens, tokens.shape[-1:])
+        tokens = F.layer_norm(tokens, (self.from_tokens.in_features,))
         merged = self.from_middle(middle) + self.from_tokens(tokens)
         hidden = self._thinned(F.gelu(self.from_patches(patches) + spread(merged, owner)))
         context = self.from_plate(hidden.mean(1, keepdim=True))
