@@ -135,7 +135,9 @@ def _reduced(file: ImageFile.ImageFile, detail: int) -> tuple[Image.Image, tuple
     A JPEG shrinks as it is decoded, which averages blocks of pixels. Other formats get the same
     average, so that a scene gives the same pixels whichever way it was saved.
     """
-    drafted = file.draft(None, (detail, detail))
+    # A HEIC's draft is its embedded thumbnail, whose artefacts show unless it is shrunk further.
+    least = 2 * detail if file.format == "HEIF" else detail
+    drafted = file.draft(None, (least, least))
     file.load()
     image = _eight_bit(file)
     if drafted:

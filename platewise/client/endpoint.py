@@ -13,7 +13,7 @@ from tritonclient.utils import np_to_triton_dtype
 from platewise.contract import Tensors
 from platewise.errors import InputError, PlatewiseError
 
-_UNKNOWN_MODEL = re.compile(r"(in ensemble '[^']*', )?Request for unknown model")
+_PREAMBLE = re.compile(r"^(in ensemble '[^']*', |\[request id: [^]]*\] )+")
 # A replica that is starting or draining knows the model, but has not got it loaded.
 _NOT_LOADED = re.compile(r"(has no available versions|is not at ready state)$")
 
@@ -54,10 +54,12 @@ class Endpoint:
 
     def refusal(self, reason: str) -> PlatewiseError:
         """The error for a 400 or INVALID_ARGUMENT, which Triton also gives for a missing model."""
-        if _UNKNOWN_MODEL.match(reason):
+        reason = _PREAMBLE.sub("", reason)
+        if reason.startswith("Request for unknown model"):
             return self.failure(reason)
-        # Triton says which ensemble failed before the step's own message.
-        return InputError(reason.removeprefix(f"in ensemble '{self.model}', "))
+        if "unexpected deadlock" in reason:  # How Triton reports an input that no one sent.
+            return InputError(f"{self.model} needs an input that was not sent, such as the photo.")
+        return InputError(reason)
 
     def failure(self, reason: str) -> ServerError:
         if _NOT_LOADED.search(reason):

@@ -97,6 +97,13 @@ def test_png_modes_are_shown_as_on_a_white_page(image, options, expected):
     assert colour_of(saved(image, "PNG", **options)) == expected
 
 
+def test_a_small_heic_thumbnail_is_not_taken_for_the_photo():
+    image = plate()
+    with_thumbnail = image.copy()
+    with_thumbnail.info["thumbnails"] = [160]
+    assert (decode(saved(with_thumbnail, "HEIC"), SIZE) == decode(saved(image, "HEIC"), SIZE)).all()
+
+
 def test_a_preview_carries_no_metadata():
     exif = orientation(1)
     exif.get_ifd(0x8825)[1] = "N"

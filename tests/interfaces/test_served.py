@@ -1,0 +1,107 @@
+"""Each way in, against a real Triton with the shipped weights."""
+
+import asyncio
+import io
+import json
+import re
+from functools import cache, partial
+from pathlib import Path
+
+import httpx
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+import platewise
+from platewise.cli import app
+from platewise.parallel import in_order
+from platewise.web import create_app, running
+from tests.interfaces.scenes import FORMS, plate, saved
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="module")
+def meal(data):
+    return min((data / "nutrition5k/imagery/realsense_overhead").glob("*/rgb.jpg"))
+
+
+@pytest.fixture(scope="module")
+def meals(data):
+    photos = sorted((data / "nutrition5k/imagery/realsense_overhead").glob("*/rgb.jpg"))
+    return [photo.read_bytes() for photo in photos[::15][:12]]
+
+
+@pytest.fixture(scope="module")
+def total_calories(server):
+    with platewise.Client(server.http_url) as client:
+        analyze = partial(client.analyze, camera="nutrition5k-overhead")
+        yield cache(lambda *photos: sum(map(calories, in_order(analyze, photos, threads=4))))
+
+
+def calories(report):
+    return report["nutrition"]["calories_kcal"]["value"]
+
+
+def test_every_way_in_gives_the_same_answer(server, repository, meal):
+    def command(*options):
+        arguments = ["analyze", str(meal), "--weight", "250", "--json", *options]
+        return json.loads(CliRunner().invoke(app, arguments).stdout)
+
+    async def in_a_loop(url):
+        async with platewise.AsyncClient(url) as client:
+            return await client.analyze(meal, weight_g=250)
+
+    reports = [command("--model-repository", str(repository))]
+    for url in (server.http_url, server.grpc_url):
+        reports += [command("--url", url), asyncio.run(in_a_loop(url))]
+    with (
+        platewise.Client(server.http_url) as client,
+        running(create_app(client), "127.0.0.1", 0) as web,
+    ):
+        form = {"files": {"photo": meal.read_bytes()}, "data": {"weight_g": "250"}}
+        reports.append(httpx.post(f"{web}/analyze", trust_env=False, timeout=60, **form).json())
+
+    assert [report["nutrition"]["mass_g"]["value"] for report in reports] == [250] * 6
+    assert list(map(calories, reports)) == pytest.approx([calories(reports[0])] * 6, rel=0.01)
+
+
+@pytest.mark.parametrize("protocol", ["http_url", "grpc_url"])
+def test_tritons_errors_become_the_clients_own(server, protocol):
+    url = getattr(server, protocol)
+    with platewise.Client(url) as client:
+        with pytest.raises(platewise.InputError, match=r"^The photo is a truncated"):
+            client.analyze(saved(plate())[:3000])
+        with pytest.raises(platewise.InputError, match=r"^The photo is empty"):
+            client.analyze(b"")
+        with pytest.raises(platewise.InputError, match=r"(?i)photo"):
+            client.analyze(caption="soup")
+        assert "analyze" in {model["name"] for model in client.statistics()["model_stats"]}
+    with (
+        platewise.Client(url, "absent") as client,
+        pytest.raises(platewise.ServerError, match="absent"),
+    ):
+        client.analyze(saved(plate()))
+
+
+# A palette of 256 does not keep a photo's colours.
+@pytest.mark.parametrize("form", sorted(FORMS.keys() - {"GIF", "palette PNG"}))
+def test_no_form_shifts_the_calories_of_a_dozen_meals(total_calories, meals, form):
+    copies = [FORMS[form](Image.open(io.BytesIO(meal))) for meal in meals]
+    assert total_calories(*copies) == pytest.approx(total_calories(*meals), rel=0.05)
+
+
+def test_the_python_samples_in_the_docs_run(server, meal, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for name in ("lunch.jpg", "supper.heic"):
+        Path(name).write_bytes(meal.read_bytes())
+    samples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.S)
+    code = "\n".join(samples)
+    for port, url in ((8000, server.http_url), (8001, server.grpc_url)):
+        code = code.replace(f"127.0.0.1:{port}", url.partition("://")[2])
+    names = {}
+    exec(code, names)
+    assert names["calories_by_patch"].sum() == pytest.approx(
+        calories(names["reports"][0]), rel=0.02
+    )
+    assert "calories_kcal" in capsys.readouterr().out
