@@ -11,7 +11,17 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from platewise.cli import analyze, calibrate, engines, evaluate, export, loadtest, rollout, serve, train
+from platewise.cli import (
+    analyze,
+    calibrate,
+    engines,
+    evaluate,
+    export,
+    loadtest,
+    rollout,
+    serve,
+    train,
+)
 from platewise.errors import PlatewiseError
 
 # The extra that brings each command's dependencies.

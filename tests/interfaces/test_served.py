@@ -66,6 +66,14 @@ def test_every_way_in_gives_the_same_answer(server, repository, meal):
     assert list(map(calories, reports)) == pytest.approx([calories(reports[0])] * 6, rel=0.01)
 
 
+def test_an_answer_is_corrected_with_its_own_ids_as_the_page_does(server, meal):
+    with platewise.Client(server.http_url) as client:
+        food = client.analyze(meal)["ingredients"][0]
+        other = food["alternatives"][0]["id"]
+        report = client.analyze(meal, ingredients=f"{food['id']} 200 g, {other} 12.5 g")
+    assert {f["id"]: f["mass_g"] for f in report["ingredients"]} == {food["id"]: 200, other: 12.5}
+
+
 @pytest.mark.parametrize("protocol", ["http_url", "grpc_url"])
 def test_tritons_errors_become_the_clients_own(server, protocol):
     url = getattr(server, protocol)

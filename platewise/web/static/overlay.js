@@ -54,7 +54,7 @@ export class Overlay {
     const { owner, lead } = this.#regions.get(foodMap);
     const palette = colours.map(rgb);
     this.#paint((pixels) => owner.forEach((food, at) => {
-      const outline = Math.max(0, Math.min(1, (0.16 - lead[at]) / 0.04));
+      const outline = Math.max(0, Math.min(1, (0.11 - lead[at]) / 0.035));
       if (focus !== null && food !== focus) {
         pixels[4 * at + 3] = 150;
       } else if (food >= 0) {
