@@ -119,7 +119,7 @@ def _describe(config: Config, graph: Converted, device: Device, sizes: Capacity)
     group = config.instance_group.add(count=sizes.graph_instances)
     if device == "cpu":
         config.backend, group.kind = "openvino", group.KIND_CPU
-        threads = sizes.threads if graph.heavy else 1
+        threads = sizes.threads if graph.heavy else min(2, sizes.threads)
         return graph.conversion.settings | {"INFERENCE_NUM_THREADS": str(threads)}
     config.platform, group.kind = "tensorrt_plan", group.KIND_GPU
     config.max_batch_size = max(config.max_batch_size, _GPU_BATCH)

@@ -37,4 +37,5 @@ def rendered_plates(count: int, height: int, width: int) -> Array:
             pixels[inside] = surface(colour, 0.12)[inside]
         return pixels + random.normal(0, 5, (height, width, 1))  # A sensor's grain.
 
-    return np.array([plate().clip(0, 255) for _ in range(count)], np.uint8)
+    plates: Array = np.stack([plate() for _ in range(count)]).clip(0, 255).astype(np.uint8)
+    return plates
