@@ -2,8 +2,8 @@
 
 The products with weights, nearly all of the work, run in FP16, and the cheap operators after them
 stay in it. What overflows in a transformer or loses too much runs in FP32: attention scores and
-their softmax, normalisation, the residual stream, reductions, and every choice of an index. The
-graph's inputs and outputs keep their types.
+their softmax, normalisation, the residual stream, reductions, small last layers, and every
+choice of an index. The graph's inputs and outputs keep their types.
 """
 
 from __future__ import annotations
@@ -24,6 +24,7 @@ _FOLLOWERS = {
     *("Transpose", "Unsqueeze", "Shape", "Gelu", "MaxPool", "Relu", "Sigmoid", "Tanh"),
 }
 _LARGE_TABLE = 1_000_000
+_SMALL_LAYER = 150_000
 
 
 def halve(path: Path) -> None:
@@ -43,6 +44,9 @@ def halve(path: Path) -> None:
     def runs_in_half(node: NodeProto) -> bool:
         floats = [name for name in node.input if types.get(name) in (HALF, FULL)]
         computed = [name for name in floats if name not in weights]
+        if node.op_type == "Gemm" and node.input[1] in weights:
+            # One vector through a small layer costs nothing, and its result is often logits.
+            return bool(np.prod(weights[node.input[1]].dims) > _SMALL_LAYER)
         if node.op_type in _PRODUCTS:
             mixes_values = getattr(producers.get(node.input[0]), "op_type", "") == "Softmax"
             return len(computed) < len(floats) or mixes_values

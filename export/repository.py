@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 _BUNDLES = CACHE / "bundles"
 _EXPORT = Path(__file__).parent
-_CONVERTERS = ("bundle", "convert", "fp16", "int8", "onnx", "openvino", "parity")
+_CONVERTERS = {"cpu": ("int8", "openvino", "parity"), "gpu": ("fp16",)}
 
 
 def ensure(
@@ -82,7 +82,10 @@ def _converted(checkpoint: Path, device: Device, precision: Precision | None) ->
         precision,
         processor() if device == "cpu" else None,
         [importlib.metadata.version(name) for name in ("platewise", "torch", "openvino")],
-        *(_EXPORT / f"{module}.py" for module in _CONVERTERS),
+        *(
+            _EXPORT / f"{module}.py"
+            for module in ("bundle", "convert", "onnx", *_CONVERTERS[device])
+        ),
     )
 
     def name(bundle: Path) -> str:
