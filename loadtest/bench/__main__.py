@@ -39,6 +39,7 @@ def main() -> None:
     options = parser.parse_args()
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
+    log.propagate = False  # TorchServe's archiver gives the root logger a handler too.
 
     effort = timing.QUICK if options.quick else timing.FULL
     Workload(options.photos).queries()  # A wrong folder should not wait for the exports.
