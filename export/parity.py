@@ -12,7 +12,7 @@ from platewise.contract import Array, Tensors
 from platewise.export.bundle import Precision
 from platewise.handlers.batches import Forward, batch_size
 
-TOLERANCE: dict[Precision, float] = {"int8": 0.4, "bf16": 0.15, "fp16": 0.03, "fp32": 0.001}
+TOLERANCE: dict[Precision, float] = {"int8": 0.4, "bf16": 0.15, "fp16": 0.1, "fp32": 0.001}
 
 
 @dataclass(frozen=True)

@@ -30,5 +30,5 @@ def toy_server(toy_repository):
 @pytest.fixture(scope="session")
 def meals(data):
     """A few real photos, as files' bytes."""
-    dishes = ("bibimbap", "caesar_salad", "hamburger")
+    dishes = ("bibimbap", "caesar_salad", "hamburger", "pizza", "sushi")
     return [min((data / "food101/images" / dish).glob("*.jpg")).read_bytes() for dish in dishes]

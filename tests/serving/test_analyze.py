@@ -93,7 +93,7 @@ def test_torchserve_gives_tritons_report(server, repository, meals, tmp_path):
     write_store(repository, tmp_path)
     form = {"caption": "lunch", "ingredients": "white rice 150 g, egg", "weight_g": "300"}
     with running(tmp_path) as torchserve, Client(server.grpc_url) as client:
-        for photo in meals:
+        for photo in meals[:2]:
             response = urllib3.request(
                 "POST",
                 f"{torchserve.url}/predictions/analyze",

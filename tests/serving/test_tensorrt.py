@@ -122,7 +122,7 @@ def test_engines_are_built_once_for_each_gpu_and_each_export(gpu_repository, too
 @pytest.mark.extra
 def test_an_engine_that_disagrees_with_pytorch_is_not_kept(gpu_repository, toolchain):
     def drifting(plan, inputs):
-        return {name: 1.05 * array for name, array in toolchain.run(plan, inputs).items()}
+        return {name: 1.2 * array for name, array in toolchain.run(plan, inputs).items()}
 
     with pytest.raises(PlatewiseError, match=r"toy_backbone is .*% from PyTorch"):
         engines.ensure_engines(gpu_repository, replace(toolchain, run=drifting))
