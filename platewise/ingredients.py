@@ -18,17 +18,16 @@ GRAMS_PER_UNIT = {"g": 1.0, "gr": 1.0, "gram": 1.0, "kg": 1000.0, "oz": 28.3495,
 # A comma between digits is a decimal mark, unless the digits before it end an id.
 SEPARATOR = re.compile(r"(:\d+),|[;\n\r]|(?<!\d),|,(?!\d)")
 AMOUNT = re.compile(
-    rf"(?<![\w./,])(?<!\d )(?P<number>-?\d*[.,]?\d+) ?(?P<unit>{'|'.join(GRAMS_PER_UNIT)})s?\b"
+    rf"(?<![\d./,:])(?<!\d )(?P<number>-?\d*[.,]?\d+) ?(?P<unit>{'|'.join(GRAMS_PER_UNIT)})s?\b"
 )
 COUNT = re.compile(r"^\d{1,2} (?=[a-z])")
 JOINER = re.compile(r" (?:and|with|on|&|\+) ")
 GRAMMAR = frozenset({"a", "an", "and", "in", "of", "on", "or", "some", "the", "with"})
 # Dropped only when no food has them in its name. None changes what a gram holds by much.
-_DESCRIPTIONS = (
+DESCRIPTIVE = (
     "baby big boiled chopped cold cooked diced fresh grated grilled homemade hot large leave "
     "medium minced organic piece plain raw ripe shredded slice sliced small steamed"
 )
-DESCRIPTIONS = frozenset(_DESCRIPTIONS.split())
 
 
 @dataclass(frozen=True)
@@ -37,16 +36,20 @@ class Listed:
     mass_g: float | None
 
 
-def singular(word: str) -> str:
-    """A stem that a word shares with its plural: berry and berries, tomato and tomatoes."""
-    return re.sub(r"ies?$", "y", re.sub(r"(?<=o)es$|(?<=[cs]h)es$|(?<=..[^su])s$", "", word))
+def stem(word: str) -> str:
+    """What a word shares with its plural, and with its spellings that double other consonants."""
+    word = re.sub(r"ies?$", "y", re.sub(r"(?<=o)es$|(?<=[cs]h)es$|(?<=..[^su])s$", "", word))
+    return re.sub(r"([b-df-hj-np-tv-z])\1", r"\1", word)
 
 
 def words_of(name: str) -> frozenset[str]:
     plain = "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
     return frozenset(
-        singular(word) for word in re.findall(r"[^\W_]+", plain.casefold()) if word not in GRAMMAR
+        stem(word) for word in re.findall(r"[^\W_]+", plain.casefold()) if word not in GRAMMAR
     )
+
+
+DESCRIPTIONS = words_of(DESCRIPTIVE)
 
 
 class Matcher:
@@ -55,6 +58,7 @@ class Matcher:
     def __init__(self, ids: Sequence[str], names: Sequence[str]) -> None:
         self.names = names
         self.row_of_id = {food_id.casefold(): row for row, food_id in enumerate(ids)}
+        self.row_of_name = {name.casefold(): row for row, name in reversed(list(enumerate(names)))}
         words = [words_of(name) for name in names]
         self.lengths = [len(found - DESCRIPTIONS) + len(found) / 100 for found in words]
         self.rows_with: dict[str, set[int]] = defaultdict(set)
@@ -94,15 +98,20 @@ class Matcher:
         return self.rows_with.get(word, set())
 
     def _respelled(self, word: str) -> str:
-        """The commonest word within a slip or two. Short words are too near each other to mend."""
+        """The commonest word within a slip, or two if it is long. Short words are left alone."""
         if word in self.rows_with or word in DESCRIPTIONS or len(word) < 5:
             return word
         nearest = process.extractOne(
-            word, self.words, scorer=OSA.distance, score_cutoff=1 if len(word) < 7 else 2
+            word, self.words, scorer=OSA.distance, score_cutoff=1 if len(word) < 9 else 2
         )
         return nearest[0] if nearest and nearest[0][0] == word[0] else word
 
     def _read(self, entry: str) -> list[Listed]:
+        food_id, _, rest = entry.partition(" ")
+        if food_id in self.row_of_id and (amount := AMOUNT.fullmatch(rest)):
+            return [Listed(self.row_of_id[food_id], grams_of(amount, entry))]
+        if (named := self.row_of_name.get(entry)) is not None:
+            return [Listed(named, None)]
         amounts = list(AMOUNT.finditer(entry))
         name = COUNT.sub("", AMOUNT.sub(" ", entry).strip(" ()[]:=-*•."))
         row = self.find(name) if len(amounts) < 2 else None
@@ -117,7 +126,9 @@ class Matcher:
                 f"Cannot read the ingredient {entry!r}. Write a name and, if you know it, "
                 "one weight in g, kg, oz or lb, such as 'rice 150 g'."
             )
-        nearest = process.extract(name[:80], self.names, scorer=fuzz.token_sort_ratio, limit=3)
+        nearest = process.extract(
+            name[:80], list(self.row_of_name), scorer=fuzz.token_sort_ratio, limit=3
+        )
         raise InputError(
             f"No food is called {name!r}. The nearest names are: "
             f"{'; '.join(found for found, _, _ in nearest)}."

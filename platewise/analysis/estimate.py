@@ -17,6 +17,9 @@ from platewise.foods import COLUMNS, MASS, FoodTable
 from platewise.profile import Camera
 from platewise.report import Basis
 
+UNFAMILIAR = "unfamiliar, free hand"
+ON_MENU = "menu"
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -56,7 +59,7 @@ def estimate(kitchen: Kitchen, sight: Sight, order: Order) -> Estimate:
     basis: Basis
     if menu:
         servings = menu.servings(sight, [item.row for item in order.listed])
-        basis, spreads = "menu", menu.spreads or known.get("menu", {})
+        basis, spreads = "menu", menu.spreads or known.get(ON_MENU, {})
         if camera and not np.isnan(mass_g := totals(servings)[MASS]):
             factor = camera.scale * float(sight.grams.sum()) / mass_g
             servings = [serving.times(factor) for serving in servings]
@@ -66,7 +69,12 @@ def estimate(kitchen: Kitchen, sight: Sight, order: Order) -> Estimate:
         basis, spreads = "known_camera", (order.listed and camera.listed_spreads) or camera.spreads
     else:
         servings = free_hand(_plated(kitchen, sight, order, None), sight, kitchen)
-        basis, spreads = "typical_portion", known.get(evidence(order, None), {})
+        familiar, strange = known.get(evidence(order, None), {}), known.get(UNFAMILIAR, {})
+        spreads = {
+            name: spread.toward(familiar[name], float(sight.familiarity[0]))
+            for name, spread in strange.items()
+        }
+        basis = "typical_portion"
 
     for at, item in enumerate(order.listed):
         if item.mass_g:

@@ -25,9 +25,8 @@ def by_ingredient(sight: Sight, table: FoodTable, trained: Array) -> list[Servin
     calories = grams * table.per_unit[trained, CALORIES] + 1e-9
     weight = np.maximum(grams / grams.sum(), calories / calories.sum())
     (kept,) = np.nonzero(weight >= min(REPORTED_SHARE, weight.max()))
-    # A trace of anything else counts toward the food that it lies on, so the totals lose nothing.
-    maps = sight.grams / (np.linalg.norm(sight.grams, axis=0) + 1e-9)
-    home = (maps.T @ maps[:, kept]).argmax(1)
+    # A trace of anything else counts toward the main food under it, so the totals lose nothing.
+    home = (sight.grams.T @ sight.grams[:, kept]).argmax(1)
     home[kept] = range(len(kept))
     return [
         Serving.mixed(table, trained[own], grams[own], sight.grams[:, own].sum(1))
@@ -40,15 +39,16 @@ def by_region(sight: Sight, table: FoodTable) -> list[Serving]:
     where = sight.region_grams
     grams = where.sum(1)
     units = grams[:, None] * sight.likelihood
-    likeness = overlap(table.categories[sight.likely], sight.likelihood)
+    likeness = region_overlap(sight, table)
     return [
         Serving.mixed(table, sight.likely[own], units[own], where[own].sum(0))
         for own in same_foods(grams, likeness, SAME_FOOD, LEAST_SHARE)
     ]
 
 
-def overlap(kinds: Array, likelihood: Array) -> Array:
-    """[regions, regions] From 0 to 1: how alike two regions' chances of each kind are."""
+def region_overlap(sight: Sight, table: FoodTable) -> Array:
+    """[regions, regions] From 0 to 1: how alike two regions' chances of each category are."""
+    kinds, likelihood = table.categories[sight.likely], sight.likelihood
     _, column = np.unique(kinds, return_inverse=True)
     chances = np.zeros((len(kinds), column.max() + 1))
     np.add.at(chances, (np.arange(len(kinds))[:, None], column.reshape(kinds.shape)), likelihood)

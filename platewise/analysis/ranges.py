@@ -37,6 +37,13 @@ class Spread(BaseModel):
         high = math.hypot(math.log(self.high), math.log(other.high))
         return Spread(low=math.exp(low), high=math.exp(high), slack=self.slack)
 
+    def toward(self, other: Spread, share: float) -> Spread:
+        return Spread(
+            low=self.low + share * (other.low - self.low),
+            high=self.high + share * (other.high - self.high),
+            slack=self.slack + share * (other.slack - self.slack),
+        )
+
     def bounds(self, estimate: float) -> tuple[float, float]:
         padded = estimate + self.slack
         return max(0.0, padded * self.low - self.slack), padded * self.high - self.slack

@@ -13,13 +13,6 @@ from platewise.profile import Part
 FILE_NAME: Final = "platenet.json"
 
 
-class Portions(Part):
-    """How a free-hand amount leans from what the photo shows toward the usual portion."""
-
-    trust: float = 0.0
-    factor: float = 1.0
-
-
 class Settings(Part):
     backbone: str
     pixels: int
@@ -28,7 +21,8 @@ class Settings(Part):
     dishes: list[str]
     trained: list[int]
     """The rows of the food table that the weighing head was trained on."""
-    portions: Portions = Portions()
+    restaurant_helping: float = 1.0
+    """The factor on the prepared foods in a wholly unfamiliar photo."""
     spreads: dict[str, Spreads] = Field(default_factory=dict)
     """By the evidence that an answer rests on. A camera's are in its profile."""
 

@@ -19,6 +19,8 @@ class Sight:
     """[patches, MAX_INGREDIENTS] The same, over the user's list alone."""
     free_scale: Array
     """[1] The factor on those grams when no camera is named."""
+    familiarity: Array
+    """[1] From 0 to 1: how much the photo is like the weighed ones that taught that factor."""
     regions: Array
     """[regions, patches] How far each patch belongs to each region."""
     embeddings: Array

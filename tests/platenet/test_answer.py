@@ -46,7 +46,9 @@ SETTINGS = Settings(
         f"{foods}, {amount}": SPREADS
         for foods in ("listed", "fndds", "nutrition5k")
         for amount in ("weighed", "free hand")
-    },
+    }
+    | {"unfamiliar, free hand": dict.fromkeys(NUTRIENTS, Spread(low=0.25, high=4, slack=10))},
+    restaurant_helping=1.5,
 )
 KITCHEN = Kitchen(
     SETTINGS,
@@ -55,13 +57,21 @@ KITCHEN = Kitchen(
 )
 
 
-def sight(rice_g=50.0, egg_g=25.0, foodness=1.0, likely=(RICE, EGG), regions=((1, 0), (0, 1))):
+def sight(
+    rice_g=50.0,
+    egg_g=25.0,
+    foodness=1.0,
+    likely=(RICE, EGG),
+    regions=((1, 0), (0, 1)),
+    familiarity=1.0,
+):
     """Rice in the first of four patches, and egg in the last."""
     grams = np.array([[rice_g, 0], [0, 0], [0, 0], [0, egg_g]])
     return Sight(
         grams=grams,
         listed_grams=np.pad(grams, ((0, 0), (0, 1))),
         free_scale=np.array([1.5]),
+        familiarity=np.array([familiarity]),
         regions=np.array([[1, 0.5, 0.5, 0], [0, 0.5, 0.5, 1]]),
         embeddings=np.array([[0.7, 0.7], *regions]),
         likely=np.array(likely)[:, None],
@@ -88,6 +98,21 @@ def test_a_known_camera_scales_the_grams_and_the_table_gives_the_totals():
     assert result.report["dish"][0] == {"name": "omelette", "probability": 0.8}
     assert result.heatmap[0] == pytest.approx(np.array([[130, 0], [0, 75]]), abs=1e-3)
     assert result.food_map.tolist() == [[0, -1], [-1, 1]]
+
+
+def test_an_unfamiliar_photo_leans_toward_the_usual_portion_with_a_wider_range():
+    apple = {"rice_g": 50.0, "egg_g": 50.0, "likely": (APPLE, APPLE)}
+    familiar, strange = (ask(sight(**apple, familiarity=level)) for level in (1.0, 0.0))
+    assert grams(familiar) == {"apple": round(150**0.9 * 200**0.1, 1)}
+    assert grams(strange) == {"apple": round(150**0.6 * 200**0.4, 1)}
+    assert strange.report["basis"] == "typical_portion"
+    assert strange.report["nutrition"]["mass_g"]["high"] == pytest.approx(703, abs=1)
+    assert familiar.report["nutrition"]["mass_g"]["high"] == pytest.approx(319, abs=1)
+
+
+def test_an_unfamiliar_meal_is_a_restaurants_helping():
+    seen = sight(160 / 3, 160 / 3, likely=(RICE, RICE), familiarity=0.0)
+    assert grams(ask(seen)) == {"rice": 1.5 * 160}
 
 
 def test_a_weight_fixes_the_mass_and_an_items_grams_fix_that_item():

@@ -29,7 +29,7 @@ def read(text):
         ("2 eggs and toast", ["eggs", "toast"]),
         ("macaroni and cheese", ["macaroni and cheese"]),
         ("chopped jalapeño", ["jalapenos"]),
-        ("baklava, cookie, strawberry", ["baklava", "cookies", "strawberries"]),
+        ("baklava, brocolli, strawberry", ["baklava", "broccoli", "strawberries"]),
         ("nutrition5k:26,fndds:63101000", ["white rice", "raw apple"]),
         ("egg, eggs", ["eggs"]),
     ],

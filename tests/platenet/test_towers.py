@@ -47,7 +47,7 @@ def test_a_layer_cannot_merge_away_more_than_half(tiny_siglip):
 
 def test_regions_keep_two_foods_apart():
     left = (torch.arange(64) % 8 < 4).long()
-    regions = find_regions(F.one_hot(left).float()[None], torch.ones(1, 64))[0]
+    regions = find_regions(torch.eye(2)[None], F.one_hot(left).float()[None], torch.ones(1, 64))[0]
     of_left = (regions * left).sum(1) / regions.sum(1)
     assert ((of_left > 0.99) | (of_left < 0.01))[regions.sum(1) > 1].all()
 

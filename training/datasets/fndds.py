@@ -32,8 +32,15 @@ UNSEEN = re.compile(
     r"(from|made with|made from|prepared|cooked with|no|not|including|excluding|as ingredient)\b"
     r"|.*\b(fat|lowfat|nonfat|sodium|sugar free|diet|light|decaffeinated|eaten|lunch|restaurant"
     r"|fast food|recipe|ready-to-\w+|unsalted|salted|(un)?sweetened|regular|gluten.free|frozen"
-    r"|canned|fresh|lean|calcium|reconstituted)\b"
+    r"|canned|fresh|raw|lean|calcium|reconstituted)\b"
 )
+# Variants that nobody should be taken to have eaten unless they say so.
+SPECIAL = re.compile(
+    r"gluten.free|school|\bdiet\b|reduced|\blow (fat|sodium|calorie)|(fat|sugar) free|, light\b"
+    r"|imitation|substitute|topping from|table fat|as ingredient|for use (on|with)|dry mix",
+    re.IGNORECASE,
+)
+PRESERVED = re.compile(r"canned|frozen|instant|\bmix\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -54,6 +61,15 @@ class Food:
         """The name without what cannot be seen. Foods that look alike share it."""
         head, *rest = self._clauses()
         return spoken([head, *(clause for clause in rest if not UNSEEN.match(clause))])
+
+    @property
+    def is_special(self) -> bool:
+        return bool(SPECIAL.search(self.description))
+
+    @property
+    def plainness(self) -> tuple[bool, bool, int, int]:
+        """Sorts first the food that a short name most likely means."""
+        return self.is_special, bool(PRESERVED.search(self.description)), len(self.name), self.code
 
     def _clauses(self) -> list[str]:
         clauses = [c.strip() for c in re.split(r"[,;]", self.description)]

@@ -18,7 +18,7 @@ from platewise.training.checkpoint import Checkpoint, halved, prefixed, trained_
 from platewise.training.datasets.example import Example
 from platewise.training.models.platenet import fitting
 from platewise.training.models.platenet.frozen import Towers
-from platewise.training.models.platenet.heads import Heads
+from platewise.training.models.platenet.heads import LANDMARKS, Heads
 from platewise.training.models.platenet.held_out import HeldOut, Seen, calibrate
 from platewise.training.models.platenet.recipe import Recipe
 from platewise.training.models.platenet.sources import Source, Sources, Split
@@ -28,7 +28,6 @@ from platewise.training.views import load_photo
 
 # The share of photos of food that may be called not food. No other photo is trained on.
 FOOD_REFUSED = 0.01
-PHOTOS_FOR_RANGES = 24
 
 
 @dataclass(frozen=True)
@@ -61,8 +60,10 @@ class Finisher:
         train, validation = self.sources.train, self.sources.validation
         plates = [self.regions(camera) for camera in train.plates]
         pieces, dishes = self.regions(train.pieces), self.regions(train.dishes)
+        unweighed = self.regions(validation.dishes)
+        self.fit_familiarity([*plates, pieces], self.regions(validation.plates[0]), unweighed)
         self.fit_namer(plates, [pieces, dishes])
-        scores = self.fit_dishes(dishes, self.regions(validation.dishes))
+        scores = self.fit_dishes(dishes, unweighed)
         self.fit_foodness([*plates, pieces, dishes])
 
         settings = Settings(
@@ -152,6 +153,14 @@ class Finisher:
             for name, (logits, true) in (("photo", seen), ("title", read))
         }
 
+    def fit_familiarity(self, weighed: Sequence[Regions], like: Regions, unlike: Regions) -> None:
+        """It runs from 0 for most photos of Food-101 to 1 for most held-out plates."""
+        heads, photos = self.heads, torch.cat([found.embeddings[:, 0] for found in weighed])
+        heads.weighed_photos.copy_(photos[torch.linspace(0, len(photos) - 1, LANDMARKS).long()])
+        low = heads.resemblance(unlike.embeddings[:, 0]).quantile(0.75)
+        high = heads.resemblance(like.embeddings[:, 0]).quantile(0.1)
+        heads.familiar_between.copy_(torch.stack([low, high.maximum(low + 0.03)]))
+
     def fit_foodness(self, foods: Sequence[Regions]) -> None:
         heads, photos = self.heads, torch.cat([found.embeddings[:, 0] for found in foods])
         margins = heads.foodness(photos, photos @ heads.recognised_looks().T)
@@ -178,17 +187,22 @@ class Finisher:
         return Menu(backbone=self.recipe.backbone.name, items=items)
 
     def ranges(self, train: Split) -> dict[str, Tensor]:
-        def some(examples: list[Example]) -> list[Example]:
-            return examples[:: max(1, len(examples) // PHOTOS_FOR_RANGES)]
+        def some(examples: list[Example], count: int) -> list[Example]:
+            return examples[:: max(1, len(examples) // count)]
 
+        sources = [(train.plates[0], 16), (train.pieces, 8), (train.dishes, 100)]
         size = (self.recipe.backbone.pixels,) * 2
         photos = [
             load_photo(example.photo, size)
-            for source in (*train.plates, train.pieces, train.dishes)
-            for example in some(source.examples)
+            for source, count in sources
+            for example in some(source.examples, count)
             if example.photo
         ]
-        texts = [example.caption or "" for example in some(train.titles)] + self.dishes[::4]
+        # Negatives, grey and blank frames stand in for photos that are not of food.
+        strange = [255 - photo for photo in photos[::8]]
+        strange += [photo[..., :1].expand(-1, -1, 3) for photo in photos[4::16]]
+        photos += [*strange, photos[0] * 0, photos[0] * 0 + 255]
+        texts = [example.caption or "" for example in some(train.titles, 40)] + self.dishes[::4]
         image = record_ranges(self.towers.image, zip(torch.stack(photos).split(8)))
         text = record_ranges(self.towers.text, zip(self.towers.token_ids(texts).split(8)))
         return prefixed("image_ranges", image) | prefixed("text_ranges", text)

@@ -95,8 +95,8 @@ def acceptable_looks(
     accepted = torch.zeros_like(similarity)
     for at, name in enumerate(names):
         match = matcher.find(name)
-        anchor = int(similarity[at].argmax()) if match is None else match
         nearest = similarity[at].topk(min(12, len(looks))).indices
+        anchor = int(nearest[0]) if match is None else match
         accepted[at, nearest[kinds[nearest] == kinds[anchor]]] = accepted[at, anchor] = 1
     return accepted
 

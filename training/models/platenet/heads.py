@@ -12,9 +12,10 @@ from platewise.training.models.platenet.merging import one_hot
 from platewise.training.models.platenet.naming import DishHead, Namer, find_regions
 from platewise.training.models.platenet.recipe import Recipe
 from platewise.training.models.platenet.siglip import PoolingHead
-from platewise.training.models.platenet.weighing import Weigher, spread
+from platewise.training.models.platenet.weighing import Weigher
 
 CANDIDATES = 32
+LANDMARKS = 256
 
 
 class Lexicon(nn.Module):
@@ -41,6 +42,8 @@ class Heads(nn.Module):
         self.namer = Namer(features, len(lexicon.recognised))
         self.dish = DishHead(features, dishes)
         self.food_threshold = nn.Buffer(torch.zeros(1))
+        self.weighed_photos = nn.Buffer(torch.zeros(LANDMARKS, features))
+        self.familiar_between = nn.Buffer(torch.tensor([0.0, 1.0]))
         self.mean_look = nn.Buffer(lexicon.looks.mean(0), persistent=False)
         own_key = torch.zeros_like(lexicon.look_of)
         own_key[lexicon.trained] = torch.arange(1, trained + 1)
@@ -55,15 +58,24 @@ class Heads(nn.Module):
 
     def embed(self, tokens: Tensor, owner: Tensor, grams: Tensor) -> tuple[Tensor, Tensor]:
         """The regions [batch, regions, patches], and the photo's embedding followed by theirs."""
-        regions = find_regions(spread(tokens, owner), grams)
+        owned = one_hot(owner, int(tokens.shape[1]))
+        regions = find_regions(tokens, owned, grams)
         food = grams / (grams.amax(1, keepdim=True) + 1e-3)
         sets = torch.cat([torch.ones_like(food)[:, None], regions * food[:, None]], 1)
-        return regions, self.pool(tokens, sets @ one_hot(owner, int(tokens.shape[1])))
+        return regions, self.pool(tokens, sets @ owned)
 
     def foodness(self, photo: Tensor, look_similarity: Tensor) -> Tensor:
         """How much nearer the photo is to some food than to anything else."""
         other = (photo @ self.lexicon.not_food.T).amax(-1, keepdim=True)
         return look_similarity.amax(-1, keepdim=True) - other - self.food_threshold
+
+    def resemblance(self, photo: Tensor) -> Tensor:
+        """To the nearest few of the photos whose grams the weigher was taught."""
+        return (photo @ self.weighed_photos.T).topk(3).values.mean(-1, keepdim=True)
+
+    def familiarity(self, photo: Tensor) -> Tensor:
+        low, high = self.familiar_between
+        return ((self.resemblance(photo) - low) / (high - low)).clamp(0, 1)
 
     def forward(
         self,
@@ -90,6 +102,7 @@ class Heads(nn.Module):
             grams,
             weigher.grams(hidden, self.keys(rows), present),
             weigher.free_scale(hidden)[:, None],
+            self.familiarity(photo),
             regions,
             embeddings,
             lexicon.recognised[likely].int(),

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from platewise.analysis.estimate import estimate, evidence
+from platewise.analysis.estimate import ON_MENU, UNFAMILIAR, estimate
 from platewise.analysis.order import Kitchen, Order
 from platewise.analysis.ranges import Spread, Spreads
 from platewise.analysis.servings import totals
@@ -50,7 +50,13 @@ class Trial:
 
     @classmethod
     def run(
-        cls, kitchen: Kitchen, photos: Sequence[Seen], *, camera: bool, listed: bool, weighed: bool
+        cls,
+        kitchen: Kitchen,
+        photos: Sequence[Seen],
+        *,
+        camera: bool = False,
+        listed: bool = False,
+        weighed: bool = False,
     ) -> Trial:
         orders = [_order(seen, camera, listed, weighed) for seen in photos]
         estimates = [
@@ -89,37 +95,51 @@ def calibrate(
         name: Camera(scale=scale, foods="nutrition5k", spreads={})
         for name, (scale, _) in held_out.cameras.items()
     }
-    kitchen.profiles = {name: Profile(name=name, camera=c) for name, c in cameras.items()}
+    profiles = {name: Profile(name=name, camera=camera) for name, camera in cameras.items()}
+    profiles[ON_MENU] = Profile(name=ON_MENU, menu=held_out.menu)
+
+    def with_helping(factor: float) -> Kitchen:
+        settings = kitchen.settings.model_copy(update={"restaurant_helping": factor})
+        return Kitchen(settings, kitchen.table, profiles)
+
+    kitchen = min(
+        map(with_helping, np.arange(1, 2.01, 0.05).round(2).tolist()),
+        key=lambda tried: Trial.run(tried, held_out.restaurants).pmae(),
+    )
     plates = [seen for _, photos in held_out.cameras.values() for seen in photos]
-    spreads: dict[str, Spreads] = {}
-    errors: dict[str, float] = {}
+    on_menu = [replace(s, example=replace(s.example, camera=ON_MENU)) for s in held_out.restaurants]
+    trials = {
+        "fndds, free hand": Trial.run(kitchen, plates),
+        "fndds, weighed": Trial.run(kitchen, plates, weighed=True),
+        "listed, free hand": Trial.run(kitchen, plates, listed=True),
+        "listed, weighed": Trial.run(kitchen, plates, listed=True, weighed=True),
+        "nutrition5k, weighed": Trial.run(kitchen, plates, camera=True, weighed=True),
+        UNFAMILIAR: Trial.run(kitchen, held_out.restaurants),
+        ON_MENU: Trial.run(kitchen, on_menu, camera=True),
+    }
+    spreads = {name: trial.spreads() for name, trial in trials.items()}
+    # Restaurants give only calories. Other totals add that error to theirs at a known weight.
+    calories = spreads[UNFAMILIAR]["calories_kcal"]
+    derived = {name: own.times(calories) for name, own in spreads["fndds, weighed"].items()}
+    spreads[UNFAMILIAR] = derived | spreads[UNFAMILIAR]
 
-    for camera, listed, weighed in [
-        (False, False, False), (False, True, False), (False, False, True),
-        (True, False, True), (True, True, True),
-    ]:  # fmt: skip
-        trial = Trial.run(kitchen, plates, camera=camera, listed=listed, weighed=weighed)
-        order = _order(plates[0], camera, listed, weighed)
-        name = evidence(order, cameras.get(order.camera))
-        spreads[name], errors[name] = trial.spreads(), trial.pmae()
-    for name, photos in (("pieces", held_out.pieces), ("restaurants", held_out.restaurants)):
-        errors[name] = Trial.run(kitchen, photos, camera=False, listed=False, weighed=False).pmae()
+    errors = {f"error ({name})": trial.pmae() for name, trial in trials.items()}
+    errors["error (single foods, free hand)"] = Trial.run(kitchen, held_out.pieces).pmae()
+    return (
+        kitchen.settings.model_copy(update={"spreads": spreads}),
+        [
+            # A second camera has too few plates of its own to place the tails.
+            _profile(kitchen, name, cameras[name], plates if at else photos)
+            for at, (name, (_, photos)) in enumerate(held_out.cameras.items())
+        ],
+        errors,
+    )
 
-    profiles: list[Profile] = []
-    for name, (_, photos) in held_out.cameras.items():
-        # The second camera has too few plates of its own to place the tails.
-        photos = photos if not profiles else plates
-        alone, with_list = (
-            Trial.run(kitchen, photos, camera=True, listed=listed, weighed=False).spreads()
-            for listed in (False, True)
-        )
-        profiles.append(
-            Profile(
-                name=name,
-                camera=cameras[name].model_copy(
-                    update={"spreads": alone, "listed_spreads": with_list}
-                ),
-                depth=OVERHEAD_SENSOR if name.endswith("overhead") else None,
-            )
-        )
-    return kitchen.settings.model_copy(update={"spreads": spreads}), profiles, errors
+
+def _profile(kitchen: Kitchen, name: str, camera: Camera, plates: list[Seen]) -> Profile:
+    spreads = {
+        "spreads": Trial.run(kitchen, plates, camera=True).spreads(),
+        "listed_spreads": Trial.run(kitchen, plates, camera=True, listed=True).spreads(),
+    }
+    sensor = OVERHEAD_SENSOR if name.endswith("overhead") else None
+    return Profile(name=name, camera=camera.model_copy(update=spreads), depth=sensor)

@@ -29,7 +29,9 @@ def group_lookalikes(keys: Tensor, keep: int) -> Tensor:
     mine, other = likeness[:, :, None], likeness[:, None, :]
     rank = ((other < mine) | ((other == mine) & (order < order[:, None]))).float().sum(-1)
 
-    even_group = torch.where(rank < staying, rank, (staying + partner).float())
+    # Those that stay keep their order. By rank, any rounding would reshuffle the next pairs.
+    stays = rank < staying
+    even_group = torch.where(stays, stays.float().cumsum(1) - 1, (staying + partner).float())
     odd_group = torch.zeros_like(rank[:, :odds]) + staying + order[:odds]
     interleaved = torch.tensor([at // 2 + at % 2 * evens for at in range(count)])
     group = torch.cat([even_group, odd_group], 1)[:, interleaved.to(keys.device)]

@@ -204,16 +204,16 @@ class PoolingHead(nn.Module):
         query_bias, _, value_bias = self.attention.in_proj_bias.unflatten(0, (3, self.heads, -1))
         probe = (query @ self.probe.flatten() + query_bias) * query_bias.shape[1] ** -0.5
         self.to_scores = nn.Buffer(torch.einsum("hd,hdw->wh", probe, key), persistent=False)
-        self.to_values = nn.Buffer(value.flatten(0, 1).T.contiguous(), persistent=False)
+        self.to_values = nn.Buffer(value.transpose(1, 2).contiguous(), persistent=False)
         self.value_bias = nn.Buffer(value_bias.flatten(), persistent=False)
 
     def forward(self, tokens: Tensor, weights: Tensor) -> Tensor:
         """Tokens [batch, tokens, width], weights [batch, sets, tokens] → [batch, sets, width]."""
         scores = (tokens @ self.to_scores).transpose(1, 2)
         attention = (scores[:, :, None] + weights.clamp_min(1e-4).log()[:, None]).softmax(-1)
-        values = (tokens @ self.to_values + self.value_bias).unflatten(-1, (self.heads, -1))
-        mixed = (attention @ values.transpose(1, 2)).transpose(1, 2).flatten(2)
-        pooled = self.attention.out_proj(mixed)
+        # Mixing comes before the values' projection, as there are fewer sets than tokens.
+        mixed = (attention.flatten(1, 2) @ tokens).unflatten(1, (self.heads, -1)) @ self.to_values
+        pooled = self.attention.out_proj(mixed.transpose(1, 2).flatten(2) + self.value_bias)
         return F.normalize(pooled + self.mlp(self.layernorm(pooled)), dim=-1)
 
 

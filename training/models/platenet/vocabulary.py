@@ -49,14 +49,14 @@ class Vocabulary:
 def build(data: Path) -> Vocabulary:
     ingredients = [i for i in nutrition5k.ingredients(data) if i.name not in NOT_INGREDIENTS]
     # The plainest description first: it wins a tie in matching, and stands for its look.
-    foods = sorted(fndds.read(data), key=lambda food: (len(food.name), food.description[::-1]))
+    foods = sorted(fndds.read(data), key=lambda food: food.plainness)
     usual_g = median(food.portion_g for food in foods if food.portion_g)
     rows: list[list[Any]] = [
         [i.id, i.name, 0, usual_g, *i.per_gram, *[None] * len(EXTRA_NUTRIENTS)] for i in ingredients
     ]
     stands_for: dict[str, int] = {}
     for food in foods:
-        if food.category < FIRST_UNSEEN_CATEGORY and food.portion_g:
+        if food.category < FIRST_UNSEEN_CATEGORY and food.portion_g and not food.is_special:
             stands_for.setdefault(food.look, len(rows))
         per_gram = [round(food.per_gram[column], 6) for column in COLUMNS]
         portion_g = food.portion_g or usual_g

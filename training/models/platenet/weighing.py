@@ -6,13 +6,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from platewise.training.models.platenet.merging import one_hot
+
 # The unit of the grams layer, as a plate's mass over all its patches. It starts training near it.
 TYPICAL_PLATE_G = 200.0
 
 
 def spread(values: Tensor, owner: Tensor) -> Tensor:
     """From [batch, tokens, width] to [batch, patches, width]: each patch gets its token's value."""
-    return values.gather(1, owner.long()[..., None].expand(-1, -1, values.shape[-1]))
+    return one_hot(owner, int(values.shape[1])).to(values.dtype) @ values
 
 
 class Weigher(nn.Module):
