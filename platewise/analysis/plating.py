@@ -16,7 +16,9 @@ REPORTED_SHARE = 0.04
 # Regions are one food if their chances of each category of food overlap this much.
 SAME_FOOD = 0.3
 # A region with less of the plate than this is a crumb of another.
-LEAST_SHARE = 0.06
+LEAST_SHARE = 0.1
+# Above 1, a food's nutrients stay nearer to those of the name that it is given.
+DECISIVENESS = 1.5
 
 
 def by_ingredient(sight: Sight, table: FoodTable, trained: Array) -> list[Serving]:
@@ -38,7 +40,8 @@ def by_region(sight: Sight, table: FoodTable) -> list[Serving]:
     """Any of FNDDS's foods, named region by region."""
     where = sight.region_grams
     grams = where.sum(1)
-    units = grams[:, None] * sight.likelihood
+    odds = sight.likelihood**DECISIVENESS
+    units = grams[:, None] * odds / odds.sum(1, keepdims=True)
     likeness = region_overlap(sight, table)
     return [
         Serving.mixed(table, sight.likely[own], units[own], where[own].sum(0))
