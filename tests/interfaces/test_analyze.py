@@ -31,7 +31,7 @@ def write(*names, content=PHOTO):
 
 
 def rows(file="out.csv"):
-    with Path(file).open(newline="", errors="surrogateescape") as stream:
+    with Path(file).open(encoding="utf-8", newline="", errors="surrogateescape") as stream:
         return list(csv.DictReader(stream))
 
 

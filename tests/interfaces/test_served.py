@@ -103,7 +103,7 @@ def test_the_python_samples_in_the_docs_run(server, meal, tmp_path, monkeypatch,
     monkeypatch.chdir(tmp_path)
     for name in ("lunch.jpg", "supper.heic"):
         Path(name).write_bytes(meal.read_bytes())
-    samples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.S)
+    samples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text("utf-8"), re.S)
     code = "\n".join(samples)
     for port, url in ((8000, server.http_url), (8001, server.grpc_url)):
         code = code.replace(f"127.0.0.1:{port}", url.partition("://")[2])
