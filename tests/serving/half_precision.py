@@ -38,5 +38,10 @@ class Gelu(OpRun):
         return rounded(F.gelu(wide(x), approximate=approximate), x)
 
 
+class Sigmoid(OpRun):
+    def _run(self, x):
+        return rounded(wide(x).sigmoid(), x)
+
+
 def in_true_fp16(onnx):
-    return evaluator(onnx, [MatMul, Conv, Gelu])
+    return evaluator(onnx, [MatMul, Conv, Gelu, Sigmoid])
