@@ -52,7 +52,7 @@ class StageResult(BaseModel, allow_inf_nan=False):
     refusal_ms: Latency | None
     steps: dict[str, StepTime]
     memory_mb: float | None
-    """The server's peak."""
+    """The peak of what the server had allocated, which leaves out mapped files."""
 
 
 class Result(BaseModel):

@@ -22,7 +22,7 @@ from platewise.errors import InputError, PlatewiseError
 from platewise.loadtest import steps
 from platewise.loadtest.answers import Answers, WrongAnswerError
 from platewise.loadtest.journal import Boundary, Journal, Sample
-from platewise.loadtest.memory import memory_mb
+from platewise.loadtest.memory import allocated_mb
 from platewise.loadtest.result import Latency, Result, Settings, StageResult
 from platewise.loadtest.shapes import SHAPES, Stage
 from platewise.loadtest.workload import Workload
@@ -70,7 +70,7 @@ class LoadTest:
     def run(self) -> Result:
         started = datetime.now(UTC).isoformat(timespec="seconds")
         if self.server_pid:
-            memory_mb(self.server_pid)  # A wrong id is better found before the run.
+            allocated_mb(self.server_pid)  # A wrong id is better found before the run.
         with tempfile.TemporaryDirectory() as folder:
             journal = Journal(Path(folder))
             journal.write_answers(self._answers_alone().first)
@@ -137,7 +137,7 @@ class LoadTest:
                 while locust.poll() is None:
                     if self.server_pid:
                         with suppress(InputError):  # A server that died shows as failures.
-                            memory[time.time()] = memory_mb(self.server_pid)
+                            memory[time.time()] = allocated_mb(self.server_pid)
                     with suppress(subprocess.TimeoutExpired):
                         locust.wait(MEMORY_INTERVAL_S)
             finally:

@@ -22,7 +22,7 @@ def stage_rows(result: Result) -> Rows:
             "Refusal p50 ms": f"{stage.refusal_ms.p50:.0f}" if stage.refusal_ms else "",
             "Wrong": str(stage.wrong),
             "Failed": str(stage.failed),
-            "Peak MB": f"{stage.memory_mb:.0f}" if stage.memory_mb else "",
+            "Allocated MB": f"{stage.memory_mb:.0f}" if stage.memory_mb else "",
         }
         for stage in result.stages
     ]

@@ -104,6 +104,7 @@ def test_no_request_is_lost_when_a_replica_stops_under_load(stop, tmp_path):
         nginx(tmp_path, first, second) as urls,
         ThreadPoolExecutor(6) as pool,
     ):
+        assert urllib3.request("POST", f"{urls[0]}/v2/models/analyze_report/infer").status == 403
         users = [pool.submit(ask_until_done, url) for url in urls * 3]
         try:
             wait_for(lambda: min(answered_by(first), answered_by(second)) >= 50)

@@ -3,6 +3,9 @@
 import io
 import itertools
 import json
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pillow_heif
@@ -13,6 +16,7 @@ from platewise.errors import InputError
 from platewise.loadtest import page, steps
 from platewise.loadtest.answers import Answers, WrongAnswerError
 from platewise.loadtest.gate import Objectives
+from platewise.loadtest.memory import allocated_mb
 from platewise.loadtest.result import Latency, Result, Settings, StageResult
 from platewise.loadtest.workload import never_repeating
 from platewise.photo import decode
@@ -158,3 +162,14 @@ def test_step_times_are_means_between_two_readings_of_that_ensemble_alone():
         )
     }
     assert steps.between(after, before) == {}
+
+
+def test_allocated_memory_shows_a_childs_leak():
+    before = allocated_mb(os.getpid())
+    leak = "kept = b'x' * 200_000_000; print(flush=True); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", leak], **pipes) as child:
+        child.stdout.readline()
+        grown = allocated_mb(os.getpid()) - before
+        child.communicate(b"\n")
+    assert 190 < grown < 240
