@@ -44,21 +44,13 @@ class MenuItem(Part):
     name: str
     serving: dict[str, NonNegativeFloat]
     embedding: list[float]
-    """Of its name."""
-
-
-class Example(Part):
-    embedding: list[float]
-    """Of a photo."""
-    corrections: list[float]
-    """For each item, what is added to its servings in photos like this one."""
+    """Of its name, moved toward any example photos."""
 
 
 class Menu(Part):
     backbone: str
     """The network whose embeddings these are."""
     items: Annotated[list[MenuItem], Field(min_length=1)]
-    examples: list[Example] = []
     spreads: Spreads = {}
 
 

@@ -18,8 +18,9 @@ from platewise.analysis.sight import Sight
 PORTION_WEIGHT = (0.4, 0.1)
 # A food with less of the plate than this is taken for part of a portion.
 WHOLE_PORTION_SHARE = 0.25
-# What We Eat in America's categories of fruit, which is no larger in a restaurant.
-FRUIT = (6000, 6100)
+# What We Eat in America's categories of meat and fish, of beans, mixed dishes and grains, and of
+# vegetables. Nothing shows that fruit, eggs, snacks, sweets or drinks are larger in a restaurant.
+MEALS = np.r_[2000:2500, 2600:2804, 3000:4500, 6400:7000]
 
 
 def free_hand(servings: list[Serving], sight: Sight, kitchen: Kitchen) -> list[Serving]:
@@ -34,8 +35,7 @@ def free_hand(servings: list[Serving], sight: Sight, kitchen: Kitchen) -> list[S
 
     weight = np.interp(familiarity, (0, 1), PORTION_WEIGHT)
     blended_g = (grams * sight.free_scale) ** (1 - weight) * usual_g**weight
-    categories = table.categories[sight.likely]
-    prepared = (sight.likelihood * ((categories < FRUIT[0]) | (categories >= FRUIT[1]))).sum(1)
-    helping = kitchen.settings.restaurant_helping ** (prepared * (1 - familiarity))
+    is_meal = (sight.likelihood * np.isin(table.categories[sight.likely], MEALS)).sum(1)
+    helping = kitchen.settings.restaurant_helping ** (is_meal * (1 - familiarity))
     by_patch = (blended_g * helping / grams) @ sight.regions
     return [serving.times(float(serving.where @ by_patch)) for serving in servings]

@@ -22,7 +22,7 @@ class Settings(Part):
     trained: list[int]
     """The rows of the food table that the weighing head was trained on."""
     restaurant_helping: float = 1.0
-    """The factor on the prepared foods in a wholly unfamiliar photo."""
+    """The factor on a meal in a wholly unfamiliar photo."""
     spreads: dict[str, Spreads] = Field(default_factory=dict)
     """By the evidence that an answer rests on. A camera's are in its profile."""
 

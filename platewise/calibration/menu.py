@@ -8,20 +8,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from scipy.optimize import minimize
 
 from platewise import sheets
-from platewise.analysis.menu import MenuReader, kinship, menu_id, present
+from platewise.analysis.menu import SHARPNESS, MenuReader, chances, items_found, menu_id, queries
 from platewise.analysis.ranges import Spread
 from platewise.analysis.sight import Sight
 from platewise.contract import NUTRIENTS, Array
 from platewise.errors import InputError
 from platewise.foods import CALORIES, COLUMNS
-from platewise.profile import Example, Menu
+from platewise.profile import Menu
 
 MAX_ITEMS = 2000
 MAX_EXAMPLES = 2000
 LEAST_FOR_RANGES = 20
-RIDGE = 0.1
+DECAY = 0.1
+FOLDS = 5
 HEADINGS: sheets.Columns = {
     "name": ("name on menu", "dish", "item", "menu item", "food"),
     "photos": ("photo", "example photos", "examples", "images", "image"),
@@ -60,30 +62,60 @@ def read_menu(path: Path) -> list[Entry]:
 
 
 def with_examples(menu: Menu, sights: Sequence[Sight], shown: Array) -> tuple[Menu, float, float]:
-    """Learn where the names mislead, by kernel ridge regression. `shown` is [photos, items].
+    """Move each item's embedding toward its photos. `shown` is [photos, items].
 
-    Also gives the calorie PMAE on these photos from the names alone, and with the other photos.
+    Also gives the calorie PMAE on these photos from the names alone, and when the examples are of
+    other meals. Photos of the same meal would only show that it can be memorised.
     """
     reader = MenuReader(menu)
-    photos = np.array([sight.embeddings[0] for sight in sights], np.float64)
-    by_name = np.array([reader.by_name(sight) for sight in sights])
-    inverse = np.linalg.inv(kinship(photos, photos) + RIDGE * np.eye(len(photos)))
-    corrections = inverse @ (shown - by_name)
-    left_out = present(shown - corrections / np.diag(inverse)[:, None])
+    regions = np.array([queries(sight) for sight in sights], np.float64)
+    grams = np.array([sight.region_grams.sum(1) for sight in sights], np.float64)
+    _, one_each, meal = np.unique(shown, axis=0, return_index=True, return_inverse=True)
+    meal = meal.ravel()
+    wanted = shown / (shown.sum(1) * np.bincount(meal)[meal])[:, None]
 
-    per_serving = reader.table.per_unit
+    def servings(photos: Array, looks: Array) -> Array:
+        found = map(items_found, grams[photos], chances(regions[photos], looks))
+        return np.array([sum(mixture for _, mixture in items) for items in found])
+
+    def learnt(photos: Array) -> Array:
+        return _moved(reader.looks, regions[photos], grams[photos], wanted[photos])
+
+    every, held_out = np.arange(len(shown)), np.zeros_like(shown)
+    for fold in np.unique(meal % FOLDS):
+        held = meal % FOLDS == fold
+        held_out[held] = servings(held, learnt(~held))
+
     spreads = {
-        name: Spread.fit(left_out @ column, shown @ column)
-        for name, column in zip(NUTRIENTS, per_serving.T, strict=False)
-        if len(photos) >= LEAST_FOR_RANGES and not np.isnan(column).any()
+        name: Spread.fit(held_out[one_each] @ column, shown[one_each] @ column)
+        for name, column in zip(NUTRIENTS, reader.table.per_unit.T, strict=False)
+        if len(one_each) >= LEAST_FOR_RANGES and not np.isnan(column).any()
     }
-    examples = [
-        Example(embedding=photo.round(4).tolist(), corrections=correction.round(4).tolist())
-        for photo, correction in zip(photos, corrections, strict=True)
+    items = [
+        item.model_copy(update={"embedding": look.round(4).tolist()})
+        for item, look in zip(menu.items, learnt(every), strict=True)
     ]
-    calories = per_serving[:, CALORIES]
+    calories = reader.table.per_unit[:, CALORIES]
     before, after = (
         100 * float(np.abs((found - shown) @ calories).sum() / max((shown @ calories).sum(), 1e-9))
-        for found in (by_name, left_out)
+        for found in (servings(every, reader.looks), held_out)
     )
-    return menu.model_copy(update={"examples": examples, "spreads": spreads}), before, after
+    return menu.model_copy(update={"items": items, "spreads": spreads}), before, after
+
+
+def _moved(looks: Array, regions: Array, grams: Array, wanted: Array) -> Array:
+    """The looks under which each photo's grams best divide among the items that it shows."""
+    shares = (grams / grams.sum(1, keepdims=True))[..., None]
+
+    def loss_and_slope(flat: Array) -> tuple[float, Array]:
+        change = flat.reshape(looks.shape)
+        likely = chances(regions, looks + change / SHARPNESS)
+        found = (shares * likely).sum(1) + 1e-6
+        credit = shares * likely * (wanted / found)[:, None]
+        slope = np.tensordot(likely * credit.sum(2, keepdims=True) - credit, regions, ([0, 1],) * 2)
+        loss = DECAY * flat @ flat - (wanted * np.log(found)).sum()
+        return loss, slope.ravel() / SHARPNESS + 2 * DECAY * flat
+
+    start = np.zeros(looks.size)
+    best = minimize(loss_and_slope, start, jac=True, method="L-BFGS-B", options={"maxiter": 30})
+    return np.asarray(looks + best.x.reshape(looks.shape) / SHARPNESS)

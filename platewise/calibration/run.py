@@ -86,7 +86,7 @@ class Calibration:
             menu, before, after = with_examples(menu, sights, shown)
             yield (
                 f"Calorie error (PMAE) on them: {before:.1f}% from the names alone, "
-                f"{after:.1f}% with the other photos as examples."
+                f"{after:.1f}% with examples of other meals."
             )
         self.profile = self.profile.model_copy(update={"menu": menu})
 

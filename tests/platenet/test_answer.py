@@ -8,11 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from platewise.analysis.answer import answer
+from platewise.analysis.menu import MenuReader
 from platewise.analysis.order import Kitchen, Order
 from platewise.analysis.ranges import Spread
 from platewise.analysis.settings import Settings
 from platewise.analysis.sight import Sight
 from platewise.calibration.camera import fit_camera
+from platewise.calibration.menu import with_examples
 from platewise.contract import NUTRIENTS
 from platewise.errors import InputError, PlatewiseError
 from platewise.foods import FoodTable
@@ -176,6 +178,17 @@ def test_calibration_finds_a_cameras_scale_despite_a_misweighed_plate():
     assert fit.camera.scale == pytest.approx(3, rel=1e-4)
     assert fit.after["mass_g"] == pytest.approx(100 * 405 / truths[:, 1].sum(), rel=1e-3)
     assert fit.camera.spreads.keys() == set(NUTRIENTS)
+
+
+def test_example_photos_teach_a_menu_what_its_names_get_wrong():
+    looks_like_omelette = sight(regions=((0.69, 0.72), (0.69, 0.72)))
+    assert MenuReader(MENU).servings(looks_like_omelette)[0].rows[0] == 1
+    plain_omelette = sight(regions=((0, 1), (0, 1)))
+    taught, _, _ = with_examples(MENU, [looks_like_omelette, plain_omelette], np.eye(2))
+    found = [
+        MenuReader(taught).servings(s)[0].rows[0] for s in (looks_like_omelette, plain_omelette)
+    ]
+    assert found == [0, 1]
 
 
 def test_intervals_cover_nine_new_cases_in_ten():

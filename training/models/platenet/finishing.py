@@ -26,8 +26,8 @@ from platewise.training.models.platenet.vocabulary import Vocabulary
 from platewise.training.ranges import record_ranges
 from platewise.training.views import load_photo
 
-# The share of photos of food that may be called not food. No other photo is trained on.
-FOOD_REFUSED = 0.01
+# The share of the training photos that is called not food. Nothing but food is trained on.
+FOOD_REFUSED = 0.003
 
 
 @dataclass(frozen=True)
@@ -163,8 +163,8 @@ class Finisher:
 
     def fit_foodness(self, foods: Sequence[Regions]) -> None:
         heads, photos = self.heads, torch.cat([found.embeddings[:, 0] for found in foods])
-        margins = heads.foodness(photos, photos @ heads.recognised_looks().T)
-        heads.food_threshold.add_(margins.quantile(FOOD_REFUSED))
+        heads.mean_food_photo.copy_(photos.mean(0))
+        heads.food_threshold.add_(heads.foodness(photos).quantile(FOOD_REFUSED))
 
     def seen(self, source: Source) -> list[Seen]:
         lists = [

@@ -22,13 +22,20 @@ class Lexicon(nn.Module):
     """What the text tower made of the food table, so that naming a food never has to run it."""
 
     def __init__(
-        self, looks: Tensor, look_of: Tensor, recognised: Tensor, trained: Tensor, not_food: Tensor
+        self,
+        looks: Tensor,
+        look_of: Tensor,
+        recognised: Tensor,
+        trained: Tensor,
+        food: Tensor,
+        not_food: Tensor,
     ) -> None:
         super().__init__()
         self.looks = nn.Buffer(looks.float(), persistent=False)  # [looks, width]
         self.look_of = nn.Buffer(look_of, persistent=False)  # [foods]
         self.recognised = nn.Buffer(recognised, persistent=False)  # A food for each first look.
         self.trained = nn.Buffer(trained, persistent=False)  # The foods that have their own keys.
+        self.food = nn.Buffer(food.float(), persistent=False)  # [kinds, width]
         self.not_food = nn.Buffer(not_food.float(), persistent=False)  # [things, width]
 
 
@@ -42,6 +49,7 @@ class Heads(nn.Module):
         self.namer = Namer(features, len(lexicon.recognised))
         self.dish = DishHead(features, dishes)
         self.food_threshold = nn.Buffer(torch.zeros(1))
+        self.mean_food_photo = nn.Buffer(torch.zeros(features))
         self.weighed_photos = nn.Buffer(torch.zeros(LANDMARKS, features))
         self.familiar_between = nn.Buffer(torch.tensor([0.0, 1.0]))
         self.mean_look = nn.Buffer(lexicon.looks.mean(0), persistent=False)
@@ -64,10 +72,13 @@ class Heads(nn.Module):
         sets = torch.cat([torch.ones_like(food)[:, None], regions * food[:, None]], 1)
         return regions, self.pool(tokens, sets @ owned)
 
-    def foodness(self, photo: Tensor, look_similarity: Tensor) -> Tensor:
-        """How much nearer the photo is to some food than to anything else."""
-        other = (photo @ self.lexicon.not_food.T).amax(-1, keepdim=True)
-        return look_similarity.amax(-1, keepdim=True) - other - self.food_threshold
+    def foodness(self, photo: Tensor) -> Tensor:
+        """How much nearer the photo is to food than to anything else, in words and in pictures."""
+        food, other = (
+            (photo @ texts.T).amax(-1, keepdim=True)
+            for texts in (self.lexicon.food, self.lexicon.not_food)
+        )
+        return food - other + 0.5 * photo @ self.mean_food_photo[:, None] - self.food_threshold
 
     def resemblance(self, photo: Tensor) -> Tensor:
         """To the nearest few of the photos whose grams the weigher was taught."""
@@ -93,10 +104,8 @@ class Heads(nn.Module):
         grams = weigher.grams(hidden, self.keys(lexicon.trained))
         regions, embeddings = self.embed(tokens, owner, grams.sum(-1))
 
-        # The photo and its regions meet the texts in one product: reading them is the cost.
         photo, queries = embeddings[:, 0], self.namer.queries(embeddings)
-        scores = torch.cat([photo[:, None], queries], 1) @ self.recognised_looks().T
-        logits, likely = (scores[:, 1:] + self.namer.prior).topk(CANDIDATES)
+        logits, likely = self.namer(embeddings, self.recognised_looks()).topk(CANDIDATES)
         listed_logits = queries @ lexicon.looks[lexicon.look_of[rows]].transpose(1, 2)
         return (
             grams,
@@ -109,7 +118,7 @@ class Heads(nn.Module):
             logits.softmax(-1),
             (listed_logits + (present[:, None] - 1) * 1e4).softmax(-1),
             self.dish(photo, caption).softmax(-1),
-            self.foodness(photo, scores[:, 0]),
+            self.foodness(photo),
         )
 
     def recognised_looks(self) -> Tensor:

@@ -102,19 +102,21 @@ def calibrate(
         settings = kitchen.settings.model_copy(update={"restaurant_helping": factor})
         return Kitchen(settings, kitchen.table, profiles)
 
+    # A meal that was photographed ten times is one piece of evidence, not ten.
+    meals = list({frozenset(s.example.ingredients): s for s in held_out.restaurants}.values())
     kitchen = min(
         map(with_helping, np.arange(1, 2.01, 0.05).round(2).tolist()),
-        key=lambda tried: Trial.run(tried, held_out.restaurants).pmae(),
+        key=lambda tried: Trial.run(tried, meals).pmae(),
     )
     plates = [seen for _, photos in held_out.cameras.values() for seen in photos]
-    on_menu = [replace(s, example=replace(s.example, camera=ON_MENU)) for s in held_out.restaurants]
+    on_menu = [replace(s, example=replace(s.example, camera=ON_MENU)) for s in meals]
     trials = {
         "fndds, free hand": Trial.run(kitchen, plates),
         "fndds, weighed": Trial.run(kitchen, plates, weighed=True),
         "listed, free hand": Trial.run(kitchen, plates, listed=True),
         "listed, weighed": Trial.run(kitchen, plates, listed=True, weighed=True),
         "nutrition5k, weighed": Trial.run(kitchen, plates, camera=True, weighed=True),
-        UNFAMILIAR: Trial.run(kitchen, held_out.restaurants),
+        UNFAMILIAR: Trial.run(kitchen, meals),
         ON_MENU: Trial.run(kitchen, on_menu, camera=True),
     }
     spreads = {name: trial.spreads() for name, trial in trials.items()}

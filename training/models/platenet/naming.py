@@ -56,7 +56,7 @@ class Namer(nn.Module):
         return F.normalize(regions + self.adapter(regions), dim=-1) * self.log_sharpness.exp()
 
     def forward(self, embeddings: Tensor, looks: Tensor) -> Tensor:
-        return self.queries(embeddings) @ looks[: len(self.prior)].T + self.prior
+        return self.queries(embeddings) @ looks.T + self.prior
 
 
 class DishHead(nn.Module):

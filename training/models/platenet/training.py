@@ -120,6 +120,7 @@ def prepare(recipe: Recipe, data: Path) -> Task:
         torch.tensor(words.look_of),
         torch.tensor(words.recognised),
         torch.tensor(trained),
+        towers.read(vocabulary.FOOD),
         towers.read(vocabulary.NOT_FOOD),
     )
     module = Weighing(

@@ -16,7 +16,19 @@ from platewise.training.datasets import fndds, nutrition5k
 FIRST_UNSEEN_CATEGORY = 9000
 NOT_INGREDIENTS = ("deprecated", "plate only")
 
-# What else people photograph. A photo that is nearer one of these than any food is not food.
+# Food in general, against what else people photograph. The thousands of particular foods would not
+# do: almost anything looks a little like one of them.
+FOOD = [
+    "food",
+    "a meal",
+    "a plate of food",
+    "a dish",
+    "a snack",
+    "fruit",
+    "a drink",
+    "a dessert",
+    "vegetables",
+]
 _NOT_FOOD = (
     "a person, a face, a selfie, a child, a crowd, a hand, a dog, a cat, a pet, a bird, "
     "a wild animal, a farm animal, an insect, a spider, a reptile, a frog, a monkey, "
