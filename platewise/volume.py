@@ -9,7 +9,8 @@ from platewise import depth
 from platewise.contract import Array
 
 WORKING_WIDTH = 640
-CELL_PIXELS = 1.15
+# Wide enough that a sloping surface leaves no cell without a point.
+CELL_PIXELS = 1.3
 # Lower than this above the plate is the sensor's noise.
 LEAST_HEIGHT_M = 0.002
 
@@ -27,20 +28,22 @@ def volume_ml(metres: Array, focal_per_width: float, food: Array) -> float:
     points = np.stack([across * z / focal, down * z / focal, z], -1)
 
     mask = Image.fromarray(food.astype(np.uint8) * 255).resize(size, Image.Resampling.BILINEAR)
-    on_food, inside = np.asarray(mask) > 64, np.asarray(mask) > 128
-    if not on_food.any():
+    cover = np.asarray(mask) / 255
+    if not cover.any():
         return 0.0
-    origin, axes = table_plane(points[::4, ::4].reshape(-1, 3))
-    placed = (points - origin) @ axes.T
-    # The plate shows around the food, along with some food and perhaps some table.
-    around = on_food & ~inside
-    plate_m = float(np.percentile(placed[around if around.any() else on_food, 2], 30))
-    return 1e6 * _standing_volume(placed[on_food], plate_m, CELL_PIXELS * origin[2] / focal)
+    around = (cover > 0) & (cover < 0.5)
+    origin, axes = plate_plane(points[around] if around.any() else points.reshape(-1, 3))
+    placed = (points[cover > 0.25] - origin) @ axes.T
+    return 1e6 * _standing_volume(placed, CELL_PIXELS * origin[2] / focal)
 
 
-def table_plane(points: Array) -> tuple[Array, Array]:
-    """A point on the table, and axes along and up from it, refitted to the nearest half."""
-    chosen = points[points[:, 2] >= np.percentile(points[:, 2], 30)]
+def plate_plane(points: Array) -> tuple[Array, Array]:
+    """A point on the plate, and axes along it and up from it.
+
+    What surrounds the food is mostly plate, so the plane is refitted to the half nearest to it.
+    """
+    level = np.abs(points[:, 2] - np.percentile(points[:, 2], 60))
+    chosen = points[level <= np.median(level)]
     for _ in range(8):
         origin = chosen.mean(0)
         axes = np.linalg.eigh(np.cov(chosen.T, bias=True))[1].T[::-1]
@@ -49,9 +52,9 @@ def table_plane(points: Array) -> tuple[Array, Array]:
     return origin, axes * (-1 if axes[2] @ origin > 0 else 1)
 
 
-def _standing_volume(placed: Array, floor_m: float, cell_m: float) -> float:
-    """Sum a grid of heights laid on the table. A sum of pixels would inflate what is near."""
-    heights = placed[:, 2] - floor_m
+def _standing_volume(placed: Array, cell_m: float) -> float:
+    """Sum a grid of heights laid on the plate. A sum of pixels would inflate what is near."""
+    heights = placed[:, 2]
     cells = np.floor(placed[:, :2] / cell_m).astype(np.int64)
     _, cell = np.unique(cells[:, 0] * 2**24 + cells[:, 1], return_inverse=True)
     means = np.bincount(cell, heights) / np.bincount(cell)

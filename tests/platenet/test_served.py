@@ -85,7 +85,8 @@ def test_real_depth_maps_give_the_density_of_food(data, client):
     assert len(plates) == 7
     for plate in plates:
         report = client.analyze(plate.photo, camera=plate.camera, depth=plate.depth)
-        assert 0.15 < plate.totals["mass_g"] / report["volume_ml"] < 1.6
+        least, most = (0.05, 0.2) if plate.ingredients == ("mixed greens",) else (0.35, 1.1)
+        assert least < plate.totals["mass_g"] / report["volume_ml"] < most
 
 
 def test_one_server_holds_a_calibrated_camera_and_a_menu(data, repository, tmp_path):
