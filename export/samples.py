@@ -35,7 +35,8 @@ def rendered_plates(count: int, height: int, width: int) -> Array:
             left, top = random.uniform(-0.4, 0.4, 2)
             inside = np.hypot(x - left, y - top) + 0.05 * noise(12) < random.uniform(0.2, 0.4)
             pixels[inside] = surface(colour, 0.12)[inside]
-        return pixels + random.normal(0, 5, (height, width, 1))  # A sensor's grain.
+        pixels += random.normal(0, 5, (height, width, 1))  # A sensor's grain.
+        return pixels
 
     plates: Array = np.stack([plate() for _ in range(count)]).clip(0, 255).astype(np.uint8)
     return plates

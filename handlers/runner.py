@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -45,15 +44,16 @@ class Ensemble:
         self._repository, self._config = repository, configs[name]
         self._version = str(live_version(self._config))
         self._models = {name: in_one_pass(graph) for name, graph in (graphs or {}).items()}
-        self._loading = {name: threading.Lock() for name in self._members}
+        # One at a time: OpenVINO swaps the process's locale as it loads, and two at once lose it.
+        self._loading = threading.RLock()
         self._steps = [
             step
             for step in self._config.ensemble_scheduling.step
             if not is_admission(configs[step.model_name])
         ]
         # A model that is reached only through `Context.call` loads when it is first called.
-        with ThreadPoolExecutor() as pool:
-            list(pool.map(self._model, [step.model_name for step in self._steps]))
+        for step in self._steps:
+            self._model(step.model_name)
 
     def infer(self, tensors: Tensors) -> Tensors:
         return _alone(self.infer_each, tensors)
@@ -102,10 +102,11 @@ class Ensemble:
         return dict(request)
 
     def _model(self, name: str) -> Model:
-        with self._loading[name]:
-            if name not in self._models:
-                self._models[name] = self._load(name)
-            return self._models[name]
+        if name not in self._models:
+            with self._loading:
+                if name not in self._models:
+                    self._models[name] = self._load(name)
+        return self._models[name]
 
     def _load(self, name: str) -> Model:
         config, folder = self._members[name], self.folder(name)

@@ -1,3 +1,4 @@
+import locale
 import subprocess
 import sys
 import time
@@ -78,6 +79,13 @@ def test_a_model_behind_bls_loads_only_when_called(toy_bundle, tmp_path):
     assert ensemble.infer(toy.request())["NUTRITION"][0, 4] == 0
     with pytest.raises(RuntimeError, match=r"model\.xml"):
         ensemble.infer(toy.request(caption="abc"))
+
+
+def test_loading_leaves_the_locale_alone(toy_repository):
+    before = locale.setlocale(locale.LC_ALL)
+    for _ in range(20):
+        Ensemble(toy_repository, "toy")
+    assert locale.setlocale(locale.LC_ALL) == before
 
 
 def test_a_wrong_folder_or_name_is_explained(toy_repository, tmp_path):
