@@ -67,5 +67,5 @@ def picture(metres: Array, size: tuple[int, int], near_m: float, far_m: float) -
     The range is fixed. Stretching each map to its own would throw away the food's height.
     """
     position = np.clip((fill_holes(resize(metres, size)) - near_m) / (far_m - near_m), 0, 1)
-    colours: Array = np.clip(1.5 - np.abs(4 * position[..., None] - (3, 2, 1)), 0, 1)
-    return (colours * 255).round().astype(np.uint8)
+    colours = np.clip(1.5 - np.abs(4 * position[..., None] - (3, 2, 1)), 0, 1)
+    return np.asarray(np.rint(colours * 255), np.uint8)
