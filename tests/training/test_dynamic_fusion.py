@@ -59,7 +59,7 @@ def test_each_fusion_names_the_dish_from_either_input_or_both(trained, plates, f
 
 def test_synthetic_pairs_keep_validation_photos_out_of_training():
     photos = [Example(f"p{n}", f"p{n}", dish="ab"[n % 2]) for n in range(20)]
-    captions = [Example(f"c{n}", f"c{n}", dish="ab"[n % 2]) for n in range(60)]
+    captions = [Example(f"c{n}", f"c{n}", dish="ab"[n % 2], caption=f"c{n}") for n in range(60)]
     sides = split_pairs(photos, captions, Training(validation_share=0.2))
     train_photos, held_photos = ({p for _, rows in side for p in rows} for side in sides)
     assert (len(train_photos), len(held_photos), train_photos & held_photos) == (16, 4, set())
