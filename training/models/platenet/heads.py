@@ -85,7 +85,7 @@ class Heads(nn.Module):
         return (photo @ self.weighed_photos.T).topk(3).values.mean(-1, keepdim=True)
 
     def familiarity(self, photo: Tensor) -> Tensor:
-        low, high = self.familiar_between
+        low, high = self.familiar_between.unbind()
         return ((self.resemblance(photo) - low) / (high - low)).clamp(0, 1)
 
     def forward(
