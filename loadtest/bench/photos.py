@@ -22,7 +22,6 @@ class Form:
     size: tuple[int, int]
     suffix: str
     count: int
-    thumbnail: bool = False
 
 
 SMALL = Form("640-pixel JPEG", (640, 480), "jpg", 32)
@@ -31,7 +30,6 @@ OTHERS = (
     Form("640-pixel PNG", SMALL.size, "png", 8),
     Form("12-megapixel PNG", LARGE.size, "png", 2),
     Form("12-megapixel HEIC", LARGE.size, "heic", 1),
-    Form("12-megapixel HEIC with a thumbnail", LARGE.size, "heic", 1, thumbnail=True),
 )
 GRAIN = 3.0
 
@@ -61,7 +59,6 @@ def _remade(original: bytes, form: Form) -> bytes:
         image = Image.fromarray((np.asarray(image) + grain).clip(0, 255).astype(np.uint8))
     file = io.BytesIO()
     if form.suffix == "heic":
-        image.info["thumbnails"] = [416] if form.thumbnail else []
         pillow_heif.from_pillow(image).save(file, quality=50, enc_params={"preset": "ultrafast"})
     else:
         image.save(file, "JPEG" if form.suffix == "jpg" else "PNG", quality=92)
