@@ -49,9 +49,9 @@ def write_once(folder: Path, fill: Callable[[Path], object]) -> Path:
 
 def replace_text(path: Path, text: str) -> None:
     """Write a file in one step, and leave it untouched if it would not change."""
-    if not path.exists() or path.read_text() != text:
+    if not path.exists() or path.read_text("utf-8") != text:
         draft = path.with_name(f".{path.name}.draft")
-        draft.write_text(text)
+        draft.write_text(text, "utf-8")
         draft.replace(path)
 
 
