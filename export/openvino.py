@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import logging
+import math
 import shutil
 import tempfile
-import timeit
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -39,28 +40,44 @@ def write_fastest(
     problems = []
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         for precisions in rounds:
-            passed = []
+            passed: dict[Precision, tuple[Conversion, Network]] = {}
             for precision in precisions:
                 tried = _convert(Path(scratch, precision), trace, samples, precision)
                 if tried is None:
                     problems.append(f"it has no {precision} form")
                     continue
-                verdict = f"{precision} is {tried.error:.2%} from PyTorch"
-                log.info("%s: %s, at %.1f ms each", folder.name, verdict, tried.ms_per_item)
-                if tried.error is not None and tried.error <= parity.TOLERANCE[precision]:
-                    passed.append(tried)
+                error = tried[0].error
+                verdict = f"{precision} is {error:.2%} from PyTorch"
+                log.info("%s: %s", folder.name, verdict)
+                if error is not None and error <= parity.TOLERANCE[precision]:
+                    passed[precision] = tried
                 else:
                     problems.append(f"{verdict}, past {parity.TOLERANCE[precision]:.1%}")
             if passed:
-                best = min(passed, key=lambda tried: tried.ms_per_item or 0)
-                shutil.move(Path(scratch, best.precision), folder)
-                return best
+                times = _cpu_ms_each({name: net for name, (_, net) in passed.items()}, samples)
+                best = min(times, key=times.__getitem__)
+                log.info("%s: keeping %s, at %.1f CPU ms each", folder.name, best, times[best])
+                shutil.move(Path(scratch, best), folder)
+                return passed[best][0].model_copy(update={"ms_per_item": times[best]})
     raise PlatewiseError(f"Cannot export {folder.name}: {'; '.join(problems)}.")
+
+
+def _cpu_ms_each(
+    networks: dict[Precision, Network], samples: parity.Samples
+) -> dict[Precision, float]:
+    """In turns and in CPU time, since the choice is kept and the machine may be busy just now."""
+    best = dict.fromkeys(networks, math.inf)
+    for _ in range(5):
+        for precision, network in networks.items():
+            start = time.process_time()
+            network(samples.inputs)
+            best[precision] = min(best[precision], time.process_time() - start)
+    return {name: 1000 * seconds / batch_size(samples.inputs) for name, seconds in best.items()}
 
 
 def _convert(
     folder: Path, trace: Trace, samples: parity.Samples, precision: Precision
-) -> Conversion | None:
+) -> tuple[Conversion, Network] | None:
     folder.mkdir()
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         onnx = trace(precision, Path(scratch, "model.onnx"))
@@ -78,6 +95,4 @@ def _convert(
     settings = {"INFERENCE_PRECISION_HINT": "bf16" if in_bf16 else "f32"}
     network = Network(folder, settings, cache=False)
     error = parity.error(network, samples)
-    seconds = min(timeit.repeat(lambda: network(samples.inputs), number=1, repeat=3))
-    ms_per_item = 1000 * seconds / batch_size(samples.inputs)
-    return Conversion(precision=precision, settings=settings, error=error, ms_per_item=ms_per_item)
+    return Conversion(precision=precision, settings=settings, error=error), network
