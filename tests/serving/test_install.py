@@ -77,3 +77,15 @@ def test_an_installation_outside_the_checkout_answers(origin, source, wheel, tmp
     ports = ["--http-port=0", "--grpc-port=0", "--metrics-port=0"]
     command = ["serve", *ports, "--photo"] if origin == "wheel" else ["analyze"]
     assert "lunch.jpg" in run(python.with_name("platewise"), *command, "lunch.jpg", cwd=tmp_path)
+
+
+def test_what_make_run_installs_can_load_every_model():
+    script = """
+import sys
+for name in ("av", "locust", "matplotlib", "onnxruntime", "openpyxl", "sklearn", "tensorboard"):
+    sys.modules[name] = None  # Only the extras for training and load tests have these.
+import platewise.calibration.run, platewise.export.convert, platewise.web
+for model in ("platenet", "rdinet", "vit_regressor", "dynamic_fusion"):
+    __import__(f"platewise.training.models.{model}.serving")
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

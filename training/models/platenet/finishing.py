@@ -17,7 +17,7 @@ from platewise.profile import Menu, MenuItem
 from platewise.training.checkpoint import Checkpoint, halved, prefixed, trained_state
 from platewise.training.datasets.example import Example
 from platewise.training.models.platenet import fitting
-from platewise.training.models.platenet.frozen import Towers
+from platewise.training.models.platenet.frozen import CachedTowers
 from platewise.training.models.platenet.heads import LANDMARKS, Heads
 from platewise.training.models.platenet.held_out import HeldOut, Seen, calibrate
 from platewise.training.models.platenet.recipe import Recipe
@@ -45,7 +45,7 @@ class Regions:
 class Finisher:
     recipe: Recipe
     heads: Heads
-    towers: Towers
+    towers: CachedTowers
     sources: Sources
     words: Vocabulary
     dishes: list[str]

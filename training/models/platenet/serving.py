@@ -15,9 +15,9 @@ from platewise.analysis.sight import Sight
 from platewise.contract import MAX_INGREDIENTS
 from platewise.training.checkpoint import Checkpoint, restore
 from platewise.training.graph import Graph
-from platewise.training.models.platenet.frozen import Towers
 from platewise.training.models.platenet.heads import Heads, Lexicon
 from platewise.training.models.platenet.recipe import Recipe
+from platewise.training.models.platenet.towers import Towers
 from platewise.training.models.platenet.weighing import spread
 
 FEATURES = ("PATCHES", "MIDDLE", "TOKENS", "OWNER")

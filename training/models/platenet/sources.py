@@ -13,7 +13,7 @@ from torch import Tensor
 from platewise.training.datasets import ecustfd, food101, menu_match, nutrition5k, upmc
 from platewise.training.datasets.example import Example
 from platewise.training.datasets.splits import grouped_split
-from platewise.training.models.platenet.frozen import Towers
+from platewise.training.models.platenet.frozen import CachedTowers
 from platewise.training.models.platenet.recipe import Recipe
 from platewise.training.models.platenet.views import FreeHand, SameCamera
 
@@ -60,7 +60,7 @@ class Sources:
     menu: dict[str, float]
 
 
-def gather(recipe: Recipe, data: Path, towers: Towers) -> Sources:
+def gather(recipe: Recipe, data: Path, towers: CachedTowers) -> Sources:
     wanted, share = recipe.data, recipe.training.validation_share
 
     def source(examples: list[Example], same_camera: int, free_hand: int) -> Source:

@@ -16,7 +16,7 @@ from platewise.foods import MASS, FoodTable
 from platewise.training.datasets import food101
 from platewise.training.models.platenet import vocabulary
 from platewise.training.models.platenet.finishing import Finisher
-from platewise.training.models.platenet.frozen import Towers
+from platewise.training.models.platenet.frozen import CachedTowers
 from platewise.training.models.platenet.heads import Heads, Lexicon
 from platewise.training.models.platenet.recipe import Recipe
 from platewise.training.models.platenet.serving import FEATURES
@@ -108,7 +108,7 @@ class Weighing(nn.Module):
 def prepare(recipe: Recipe, data: Path) -> Task:
     if not recipe.training.validation_share:
         raise InputError("PlateNet calibrates on held-out plates. Set training.validation_share.")
-    towers, words = Towers(recipe.backbone), vocabulary.build(data)
+    towers, words = CachedTowers(recipe.backbone), vocabulary.build(data)
     table, sources = FoodTable.from_rows(words.rows), gather(recipe, data, towers)
     plates = [example for camera in sources.train.plates for example in camera.examples]
     weighed_ids = {food_id for example in plates for food_id in example.grams}
