@@ -1,6 +1,8 @@
 """The check against PyTorch fails for the ways in which a conversion really breaks."""
 
+import itertools
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -80,9 +82,9 @@ def test_a_processor_with_no_reduced_precision_gets_fp32(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("times", "winner"), [([1, 2], "int8"), ([2, 1], "fp32")])
 def test_the_faster_precision_wins(tmp_path, monkeypatch, times, winner):
-    seconds = iter(times)
+    clock = itertools.cycle([0, times[0], 0, times[1]])  # Read before and after each one's turn.
     monkeypatch.setattr("platewise.export.convert.reduced_precisions", lambda: ["int8", "fp32"])
-    monkeypatch.setattr(openvino.timeit, "repeat", lambda *a, **k: [next(seconds)])
+    monkeypatch.setattr(openvino, "time", SimpleNamespace(process_time=lambda: next(clock)))
     assert converted(mlp(1), tmp_path).precision == winner
 
 
