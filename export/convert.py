@@ -54,8 +54,8 @@ def convert(
         else:
             conversion = _for_cpu(graph, samples, out, precision)
         converted[name] = Converted(
-            inputs=_ports(samples.inputs),
-            outputs=_ports(samples.outputs),
+            inputs=ports(samples.inputs),
+            outputs=ports(samples.outputs),
             heavy=graph.heavy,
             conversion=conversion,
         )
@@ -159,5 +159,5 @@ def _for_gpu(graph: Graph, samples: Samples, folder: Path) -> Conversion:
     return Conversion(precision="fp16")
 
 
-def _ports(tensors: Tensors) -> list[Port]:
+def ports(tensors: Tensors) -> list[Port]:
     return [Port(name=n, dtype=t.dtype.name, dims=t.shape[1:]) for n, t in tensors.items()]

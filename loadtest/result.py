@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
-from platewise.errors import InputError
+from platewise.errors import InputError, first_problem
 from platewise.loadtest.steps import StepTime
 
 
@@ -70,8 +70,6 @@ def read_result(path: Path) -> Result:
     try:
         return Result.model_validate_json(path.read_bytes())
     except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(map(str, first["loc"])) or "the file"
         raise InputError(
-            f"{path} is not a result of `platewise loadtest` in format 1 ({where}: {first['msg']})."
+            f"{path} is not a result of `platewise loadtest` in format 1 ({first_problem(error)})."
         ) from None

@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from platewise.analysis.ranges import Spreads
-from platewise.errors import InputError
+from platewise.errors import InputError, first_problem
 
 FOLDER: Final = "profiles"
 NAME_PATTERN: Final = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
@@ -69,10 +69,8 @@ def read_profile(path: Path) -> Profile:
     try:
         return Profile.model_validate_json(path.read_bytes().decode("utf-8-sig", "replace"))
     except ValidationError as error:
-        problem = error.errors()[0]
-        place = ".".join(map(str, problem["loc"])) or "the file"
         raise InputError(
-            f"{path} is not a profile from `platewise calibrate`: {place}: {problem['msg']}."
+            f"{path} is not a profile from `platewise calibrate`: {first_problem(error)}."
         ) from None
 
 

@@ -1,4 +1,4 @@
-"""Where exports are kept, and how a folder is written whole or not at all."""
+"""Where exports are kept, and how a file or a folder is written whole or not at all."""
 
 from __future__ import annotations
 
@@ -47,12 +47,21 @@ def write_once(folder: Path, fill: Callable[[Path], object]) -> Path:
     return folder
 
 
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to write that then takes the place of `path`, so a kill leaves the old one whole."""
+    partial = path.with_name(f".{path.name}.partial")
+    yield partial
+    with partial.open("rb+") as file:
+        os.fsync(file.fileno())
+    partial.replace(path)
+
+
 def replace_text(path: Path, text: str) -> None:
     """Write a file in one step, and leave it untouched if it would not change."""
     if not path.exists() or path.read_text("utf-8") != text:
-        draft = path.with_name(f".{path.name}.draft")
-        draft.write_text(text, "utf-8")
-        draft.replace(path)
+        with replacing(path) as partial:
+            partial.write_text(text, "utf-8")
 
 
 def link_or_copy(source: str | Path, target: str | Path) -> None:

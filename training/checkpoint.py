@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import json
-import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,6 +14,7 @@ from safetensors.torch import save
 from torch import Tensor, nn
 
 from platewise.errors import InputError
+from platewise.storage import replacing
 from platewise.training.graph import Servable
 from platewise.training.registry import servable
 
@@ -98,13 +97,3 @@ def halved(state: Mapping[str, Tensor]) -> dict[str, Tensor]:
 
 def prefixed(name: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     return {f"{name}.{key}": tensor for key, tensor in tensors.items()}
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A file to write that then takes the place of `path`, so a kill leaves the old one whole."""
-    partial = path.with_name(f".{path.name}.partial")
-    yield partial
-    with partial.open("rb+") as file:
-        os.fsync(file.fileno())
-    partial.replace(path)

@@ -16,7 +16,8 @@ from torch.optim.lr_scheduler import LambdaLR
 from torch.utils.data import DataLoader
 
 from platewise.errors import InputError, PlatewiseError
-from platewise.training.checkpoint import replacing, restore, trained_state
+from platewise.storage import replacing
+from platewise.training.checkpoint import restore, trained_state
 from platewise.training.recipe import Training
 from platewise.training.task import Batch, Task
 

@@ -14,7 +14,7 @@ from accelerate import Accelerator
 from accelerate.utils import DistributedDataParallelKwargs, InitProcessGroupKwargs, set_seed
 
 from platewise.errors import InputError
-from platewise.training.checkpoint import replacing
+from platewise.storage import replace_text
 from platewise.training.loop import Loop
 from platewise.training.recipe import Recipe
 from platewise.training.registry import trainer
@@ -76,6 +76,5 @@ def _check_same_run(out: Path, run: Mapping[str, object]) -> None:
 
 def _write(path: Path, values: Json) -> Json:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as partial:
-        partial.write_text(json.dumps(values, indent=2) + "\n")
+    replace_text(path, json.dumps(values, indent=2) + "\n")
     return values

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from platewise.export.bundle import ONNX_FILE, Bundle, Conversion, Converted, Port
+from platewise.export.bundle import ONNX_FILE, Bundle, Conversion, Converted
 from platewise.export.configs import REVIEWED
-from platewise.export.convert import convert, eager, write_assets
+from platewise.export.convert import convert, eager, ports, write_assets
 from platewise.export.onnx import write_onnx
 from platewise.handlers.configs import read_config
 from platewise.training.checkpoint import load_model
@@ -49,13 +49,9 @@ def write_onnx_fp32(checkpoint: Path, bundle: Path) -> None:
         (bundle / "graphs" / name).mkdir(parents=True)
         write_onnx(graph, bundle / "graphs" / name / ONNX_FILE)
         example = {port: tensor.detach().numpy() for port, tensor in graph.inputs.items()}
-        inputs, outputs = (
-            [Port(name=n, dtype=t.dtype.name, dims=t.shape[1:]) for n, t in tensors.items()]
-            for tensors in (example, eager(graph)(example))
-        )
         graphs[name] = Converted(
-            inputs=inputs,
-            outputs=outputs,
+            inputs=ports(example),
+            outputs=ports(eager(graph)(example)),
             heavy=graph.heavy,
             conversion=Conversion(precision="fp32"),
         )

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from platewise.analysis.plating import same_foods
+from platewise.analysis.plating import overlap, same_foods
 from platewise.analysis.servings import Serving
 from platewise.analysis.sight import Sight
 from platewise.contract import Array
@@ -64,8 +64,7 @@ def chances(regions: Array, looks: Array) -> Array:
 def items_found(grams: Array, likely: Array) -> list[tuple[list[int], Array]]:
     """For each serving on the plate, its regions and its chances of being each item."""
     found = []
-    likeness = np.minimum(likely[:, None], likely).sum(-1)
-    for regions in same_foods(grams, likeness, SAME_ITEM, LEAST_SHARE):
+    for regions in same_foods(grams, overlap(likely), SAME_ITEM, LEAST_SHARE):
         mixture = (grams[regions] + 1e-9) @ likely[regions]
         # A remote candidate with a gap in its row must not cost the answer that nutrient.
         mixture[mixture < 0.02 * mixture.max()] = 0

@@ -55,6 +55,11 @@ def region_overlap(sight: Sight, table: FoodTable) -> Array:
     _, column = np.unique(kinds, return_inverse=True)
     chances = np.zeros((len(kinds), column.max() + 1))
     np.add.at(chances, (np.arange(len(kinds))[:, None], column.reshape(kinds.shape)), likelihood)
+    return overlap(chances)
+
+
+def overlap(chances: Array) -> Array:
+    """[regions, kinds] → [regions, regions]: the probability that two regions share."""
     shared: Array = np.minimum(chances[:, None], chances).sum(-1)
     return shared
 
