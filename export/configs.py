@@ -17,6 +17,7 @@ from platewise.handlers.step import TICKET
 
 REVIEWED = Path(__file__).resolve().parent.parent / "model_repository"
 _GPU_BATCH = 32
+_MOST_STREAMS = 4  # Half a full batch.
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,8 @@ def complete(
             config.instance_group.add(count=count, kind=pb.ModelInstanceGroup.KIND_CPU)
             settings["max_in_flight"] = str(sizes.in_flight)
         elif name in bundle.graphs:
-            settings |= _describe(config, bundle.graphs[name], bundle.device, sizes)
+            always_runs = any(step.model_name == name for step in steps)
+            settings |= _describe(config, bundle.graphs[name], bundle.device, sizes, always_runs)
         else:
             raise PlatewiseError(f"The checkpoint has no graph for the step {name}.")
         for key, value in settings.items():
@@ -113,14 +115,19 @@ def batch_sizes(config: Config) -> list[int]:
     return sorted({1, min(8, config.max_batch_size), config.max_batch_size})
 
 
-def _describe(config: Config, graph: Converted, device: Device, sizes: Capacity) -> dict[str, str]:
+def _describe(
+    config: Config, graph: Converted, device: Device, sizes: Capacity, always_runs: bool
+) -> dict[str, str]:
     _add(config.input, graph.inputs)
     _add(config.output, graph.outputs)
     group = config.instance_group.add(count=sizes.graph_instances)
     if device == "cpu":
         config.backend, group.kind = "openvino", group.KIND_CPU
-        threads = sizes.threads if graph.heavy else min(2, sizes.threads)
-        return graph.conversion.settings | {"INFERENCE_NUM_THREADS": str(threads)}
+        threads = sizes.threads if graph.heavy else max(1, sizes.threads // 4)
+        # Several streams hold a second copy of the weights, which only a busy graph earns.
+        streams = min(threads, _MOST_STREAMS) if graph.heavy and always_runs else 1
+        threading = {"INFERENCE_NUM_THREADS": str(threads), "streams": str(streams)}
+        return graph.conversion.settings | threading
     config.platform, group.kind = "tensorrt_plan", group.KIND_GPU
     config.max_batch_size = max(config.max_batch_size, _GPU_BATCH)
     group.profile[:] = map(str, range(len(batch_sizes(config))))

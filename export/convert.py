@@ -148,6 +148,8 @@ def _for_cpu(
     rounds: list[list[Precision]] = [["fp32"]]
     if graph.heavy:
         rounds = [[precision]] if precision else [reduced_precisions(), ["fp32"]]
+    elif graph.bears_bf16 and precision != "fp32" and "bf16" in reduced_precisions():
+        rounds = [["bf16"], ["fp32"]]
     return write_fastest(folder, trace, samples, rounds)
 
 

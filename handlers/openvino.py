@@ -4,9 +4,15 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property
 from pathlib import Path
+from queue import SimpleQueue
+
+import numpy as np
 
 from platewise.contract import Tensors
+from platewise.handlers.batches import batch_size
 from platewise.storage import CACHE
 
 # OpenVINO sends a usage event as it is imported, unless its telemetry package cannot be.
@@ -20,21 +26,68 @@ MODEL_FILE = "model.xml"
 
 
 class Network:
-    """A compiled graph, for one caller at a time. Of `settings`, OpenVINO's are in upper case."""
+    """A compiled graph, for one caller at a time. Of `settings`, OpenVINO's are in upper case.
+
+    With the setting `streams` it is compiled for one row, whose fixed shapes run faster, and the
+    rows of a batch run that many at a time. Threads that each have a row never wait for one
+    another, so that beats all of them on all the rows. A lone row still gets them all.
+    """
 
     def __init__(self, folder: Path, settings: Mapping[str, str], cache: bool = True) -> None:
-        properties = {
-            "PERFORMANCE_HINT": "LATENCY",
+        self.streams = int(settings.get("streams", 0))
+        self._file = folder / MODEL_FILE
+        self._properties = {
             # Each step is a process of its own, and pinned they would all pick the same cores.
             "ENABLE_CPU_PINNING": "NO",
             **{key: value for key, value in settings.items() if key.isupper()},
         }
         if cache:
-            properties["CACHE_DIR"] = str(CACHE / "compiled")
-        compiled = ov.Core().compile_model(folder / MODEL_FILE, "CPU", properties)
-        self._request = compiled.create_infer_request()
-        self._outputs = [output.any_name for output in compiled.outputs]
+            self._properties["CACHE_DIR"] = str(CACHE / "compiled")
+        (self._alone,) = self._compile(1)
+        self._outputs = [output.any_name for output in self._alone.model_outputs]
+        self._threads = ThreadPoolExecutor(max(1, self.streams))
 
     def __call__(self, inputs: Tensors) -> Tensors:
-        outputs = self._request.infer(inputs, share_inputs=True)
+        count = batch_size(inputs)
+        if not self.streams or count == 1:
+            return self._run(self._alone, inputs)
+        rows = [{name: t[at : at + 1] for name, t in inputs.items()} for at in range(count)]
+        if self.streams == 1:
+            answers = list(map(self, rows))
+        else:
+            answers = [started.result() for started in list(map(self.start, rows))]
+        return {name: np.concatenate([row[name] for row in answers]) for name in self._outputs}
+
+    def start(self, row: Tensors) -> Future[Tensors]:
+        """Wait for a free stream, and start a batch of one on it."""
+        request = self._free.get()
+        future = self._threads.submit(self._run, request, row)
+        future.add_done_callback(lambda _: self._free.put(request))
+        return future
+
+    @property
+    def is_idle(self) -> bool:
+        return self._free.qsize() == self.streams
+
+    def close(self) -> None:
+        """Finish the rows that have started."""
+        self._threads.shutdown()
+
+    @cached_property
+    def _free(self) -> SimpleQueue[ov.InferRequest]:
+        free = SimpleQueue[ov.InferRequest]()
+        for request in self._compile(self.streams):
+            free.put(request)
+        return free
+
+    def _compile(self, streams: int) -> list[ov.InferRequest]:
+        core = ov.Core()
+        model = core.read_model(self._file)
+        if self.streams:
+            model.reshape({port: [1, *list(port.partial_shape)[1:]] for port in model.inputs})
+        compiled = core.compile_model(model, "CPU", self._properties | {"NUM_STREAMS": streams})
+        return [compiled.create_infer_request() for _ in range(streams)]
+
+    def _run(self, request: ov.InferRequest, inputs: Tensors) -> Tensors:
+        outputs = request.infer(inputs, share_inputs=True)
         return dict(zip(self._outputs, outputs.values(), strict=True))

@@ -6,6 +6,7 @@ import json
 import os
 import tempfile
 import traceback
+from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ import triton_python_backend_utils as pb
 from platewise.contract import Tensors
 from platewise.errors import InputError
 from platewise.handlers.admission import Gate
-from platewise.handlers.batches import in_one_pass, on_one_row, row_by_row
+from platewise.handlers.batches import batch_size, in_one_pass, on_one_row, row_by_row
 from platewise.handlers.step import TICKET, Context
 
 
@@ -80,18 +81,37 @@ class OpenVinoBackend:
         from platewise.handlers.openvino import Network
 
         config, settings, folder = _read(args)
-        network = Network(folder, settings)
+        self._network = network = Network(folder, settings)
         # The first pass rearranges the weights, which no client should wait for.
+        rows = network.streams + 1
         network(
             {
-                t["name"]: np.zeros((1, *t["dims"]), pb.triton_string_to_numpy(t["data_type"]))
+                t["name"]: np.zeros((rows, *t["dims"]), pb.triton_string_to_numpy(t["data_type"]))
                 for t in config["input"]
             }
         )
         self._model = in_one_pass(network)
 
-    def execute(self, requests: list[Any]) -> list[Any]:
-        return [_response(a) for a in self._model([_unpack(r.inputs()) for r in requests])]
+    def execute(self, requests: list[Any]) -> list[Any] | None:
+        network, batch = self._network, [_unpack(request.inputs()) for request in requests]
+        overlaps = network.streams > 1 and (len(batch) > 1 or not network.is_idle)
+        if not overlaps or any(batch_size(inputs) > 1 for inputs in batch):
+            return list(map(_response, self._model(batch)))
+        # Each is answered as it ends. Triton hands over the next batch while the last rows of this
+        # one still run, so that no core waits for the slowest.
+        for request, inputs in zip(requests, batch, strict=True):
+            started = network.start({name: tensor.copy() for name, tensor in inputs.items()})
+            started.add_done_callback(partial(_send, request.get_response_sender()))
+        return None
+
+    def finalize(self) -> None:
+        self._network.close()
+
+
+def _send(sender: Any, answer: Future[Tensors]) -> None:
+    error = answer.exception()
+    response = _response(error if isinstance(error, Exception) else answer.result())
+    sender.send(response, flags=pb.TRITONSERVER_RESPONSE_COMPLETE_FINAL)
 
 
 def _read(args: dict[str, str]) -> tuple[dict[str, Any], dict[str, str], Path]:

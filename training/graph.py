@@ -20,6 +20,8 @@ class Graph:
     outputs: tuple[str, ...]
     heavy: bool = False
     """Whether it is a pretrained network, where a CPU gains from lower precision."""
+    bears_bf16: bool = False
+    """Whether a graph that is not heavy may run in BF16 too."""
     ranges: dict[str, Tensor] = field(default_factory=dict)
     """What `record_ranges` gave for `module`. Without them, it is not tried in INT8."""
     comparable: Callable[[Sequence[Tensor]], Sequence[Tensor]] = tuple

@@ -93,6 +93,7 @@ def stock_triton(ensemble: str, runtime: Runtime, layout: Layout) -> Iterator[Se
         for name, config in read_repository(repository).items():
             if name in graphs:
                 config.backend = runtime
+                del config.parameters["streams"]  # A stock backend runs a batch as one.
                 if graphs[name].heavy:
                     config.instance_group[0].count = layout.instances
                     config.parameters["INFERENCE_NUM_THREADS"].string_value = str(layout.threads)

@@ -68,6 +68,7 @@ class PlateNet:
                 heads.eval(),
                 {**features, "LISTED": listed, "TEXT": lexicon.looks[:2]},
                 Sight.names(),
+                bears_bf16=True,
                 comparable=without_rows,
             ),
         }
