@@ -11,7 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from platewise.errors import PlatewiseError
-from platewise.loadtest.bench import costs, overload, peers, timing, ways
+from platewise.loadtest.bench import building, costs, overload, peers, timing, ways
 from platewise.loadtest.workload import Workload
 
 log = logging.getLogger("platewise")
@@ -23,6 +23,7 @@ SECTIONS = {
     "ways": ways.ways_in,
     "cli": ways.command_line,
     "overload": overload.overload,
+    "building": building.building,
 }
 
 

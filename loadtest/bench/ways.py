@@ -116,7 +116,7 @@ def command_line(source: Path, effort: Effort) -> Iterator[str]:
         }
         rows = []
         for name, arguments in commands.items():
-            _, *seconds = (_run(*arguments)[0] for _ in range(effort.rounds + 2))
+            _, *seconds = (run_command(*arguments)[0] for _ in range(effort.rounds + 2))
             rows.append({"Command": f"`platewise {name}`", "Seconds": spread(seconds, digits=2)})
 
         folder = Path(scratch, "photos")
@@ -126,7 +126,9 @@ def command_line(source: Path, effort: Effort) -> Iterator[str]:
         requests = never_repeating(photos.queries_of(photos.SMALL, source))
         capacity = partial(throughput, partial(ask, client), requests, effort)
         _, before = capacity(), capacity()
-        took, memory = _run("analyze", folder, "--url", server.http_url, "--csv", f"{folder}.csv")
+        took, memory = run_command(
+            "analyze", folder, "--url", server.http_url, "--csv", f"{folder}.csv"
+        )
         server_rate, rate = mean([before, capacity()]), effort.folder_photos / took
     yield "### The command line"
     yield markdown(rows)
@@ -138,12 +140,18 @@ def command_line(source: Path, effort: Effort) -> Iterator[str]:
     )
 
 
-def _run(*arguments: str | Path) -> tuple[float, list[float]]:
+def run_command(
+    *arguments: str | Path, environment: dict[str, str] | None = None
+) -> tuple[float, list[float]]:
     """The seconds that a command takes, and its memory once a second."""
     memory: list[float] = []
     start = time.perf_counter()
     with subprocess.Popen(
-        [PLATEWISE, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+        [PLATEWISE, *arguments],
+        env=environment,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
     ) as process:
         while True:
             with suppress(InputError):  # It may have just ended.
