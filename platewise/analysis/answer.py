@@ -34,7 +34,7 @@ class Answer:
 def answer(
     kitchen: Kitchen, sight: Sight, order: Order, depth_m: Array | None, version: str
 ) -> Answer:
-    grams = sight.grams.sum(1)
+    grams = sight.patch_grams
     grid = (math.isqrt(len(grams)),) * 2
     # Someone who lists the ingredients knows better than the model whether it is food.
     is_food = bool(sight.foodness[0] > 0 or order.listed)

@@ -19,6 +19,7 @@ from platewise.report import Basis
 
 UNFAMILIAR = "unfamiliar, free hand"
 ON_MENU = "menu"
+ALL_GIVEN = "listed, weighed"
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ def estimate(kitchen: Kitchen, sight: Sight, order: Order) -> Estimate:
         spreads = spreads if menu else known.get(evidence(order, camera), {})
     if order.weight_g or all(serving.weighed for serving in servings):
         basis = "given_weight"
-    return Estimate(servings, table, basis, spreads, known.get("listed, weighed", {}))
+    return Estimate(servings, table, basis, spreads, known.get(ALL_GIVEN, {}))
 
 
 def _plated(kitchen: Kitchen, sight: Sight, order: Order, camera: Camera | None) -> list[Serving]:

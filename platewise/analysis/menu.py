@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from platewise.analysis.plating import overlap, same_foods
+from platewise.analysis.plating import overlap, portions_of, same_foods
 from platewise.analysis.servings import Serving
 from platewise.analysis.sight import Sight
 from platewise.contract import Array
@@ -19,6 +19,8 @@ from platewise.profile import Menu
 SHARPNESS = 60.0
 SAME_ITEM = 0.35
 LEAST_SHARE = 0.1
+# Regions whose chances overlap this much are wholly one serving. Below it they count for more.
+ONE_SERVING = 0.87
 
 
 class MenuReader:
@@ -35,7 +37,7 @@ class MenuReader:
         self.looks = np.array([item.embedding for item in menu.items], np.float32)
 
     def servings(self, sight: Sight, listed: Sequence[int] = ()) -> list[Serving]:
-        """One serving of each item that is found, or of each that is `listed`."""
+        """The items that are found, or one serving of each that is `listed`."""
         where, likely = sight.region_grams, chances(queries(sight), self.looks)
         if listed:
             return [
@@ -62,13 +64,14 @@ def chances(regions: Array, looks: Array) -> Array:
 
 
 def items_found(grams: Array, likely: Array) -> list[tuple[list[int], Array]]:
-    """For each serving on the plate, its regions and its chances of being each item."""
-    found = []
-    for regions in same_foods(grams, overlap(likely), SAME_ITEM, LEAST_SHARE):
-        mixture = (grams[regions] + 1e-9) @ likely[regions]
+    """For each food on the plate, its regions and its expected servings of each item."""
+    likeness, found = overlap(likely), []
+    portions = portions_of(grams, np.minimum(1, likeness / ONE_SERVING))
+    for regions in same_foods(grams, likeness, SAME_ITEM, LEAST_SHARE):
+        mixture = portions[regions] @ likely[regions]
         # A remote candidate with a gap in its row must not cost the answer that nutrient.
         mixture[mixture < 0.02 * mixture.max()] = 0
-        found.append((regions, mixture / mixture.sum()))
+        found.append((regions, mixture * portions[regions].sum() / mixture.sum()))
     return found
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from platewise.analysis.helpings import Helpings
 from platewise.analysis.menu import MenuReader
 from platewise.analysis.settings import Settings
 from platewise.contract import MAX_WEIGHT_G
@@ -38,6 +39,7 @@ class Kitchen:
     def __init__(self, settings: Settings, table: FoodTable, profiles: dict[str, Profile]) -> None:
         self.settings, self.table, self.profiles = settings, table, profiles
         self.trained = np.array(settings.trained)
+        self.helpings = Helpings(settings.helpings) if settings.helpings else None
         self.menus: dict[str, MenuReader] = {}
         for name, profile in profiles.items():
             if profile.menu and profile.menu.backbone != settings.backbone:

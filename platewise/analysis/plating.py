@@ -17,6 +17,8 @@ REPORTED_SHARE = 0.04
 SAME_FOOD = 0.3
 # A region with less of the plate than this is a crumb of another.
 LEAST_SHARE = 0.1
+# A food with less of the plate than this is taken for part of a portion.
+WHOLE_PORTION_SHARE = 0.2
 # Above 1, a food's nutrients stay nearer to those of the name that it is given.
 DECISIVENESS = 1.5
 
@@ -51,17 +53,22 @@ def by_region(sight: Sight, table: FoodTable) -> list[Serving]:
 
 def region_overlap(sight: Sight, table: FoodTable) -> Array:
     """[regions, regions] From 0 to 1: how alike two regions' chances of each category are."""
-    kinds, likelihood = table.categories[sight.likely], sight.likelihood
-    _, column = np.unique(kinds, return_inverse=True)
-    chances = np.zeros((len(kinds), column.max() + 1))
-    np.add.at(chances, (np.arange(len(kinds))[:, None], column.reshape(kinds.shape)), likelihood)
-    return overlap(chances)
+    kinds = table.categories[sight.likely]
+    is_kind = kinds[..., None] == np.unique(kinds)
+    return overlap((sight.likelihood[:, None] @ is_kind)[:, 0])
 
 
 def overlap(chances: Array) -> Array:
     """[regions, kinds] → [regions, regions]: the probability that two regions share."""
     shared: Array = np.minimum(chances[:, None], chances).sum(-1)
     return shared
+
+
+def portions_of(grams: Array, likeness: Array) -> Array:
+    """How much of a portion each region is. Regions of one food divide one among them."""
+    shares = grams / grams.sum()
+    portions: Array = shares / np.maximum(likeness @ shares, WHOLE_PORTION_SHARE)
+    return portions
 
 
 def same_foods(grams: Array, likeness: Array, same: float, least_share: float) -> list[list[int]]:

@@ -2,7 +2,8 @@
 
 The weighing head reads a scale from the plate and the food, and does it well on photos like the
 weighed ones that taught it. Those hold small helpings and no soup. So the less familiar a photo
-is, the more its amount leans toward the usual portions, and a meal is scaled up to a restaurant's.
+is, the more its amount leans toward the usual portions. A meal is then scaled up to a restaurant's,
+and drawn toward the typical helping of the meals that it looks like.
 """
 
 from __future__ import annotations
@@ -10,32 +11,34 @@ from __future__ import annotations
 import numpy as np
 
 from platewise.analysis.order import Kitchen
-from platewise.analysis.plating import region_overlap
-from platewise.analysis.servings import Serving
+from platewise.analysis.plating import portions_of, region_overlap
+from platewise.analysis.servings import Serving, totals
 from platewise.analysis.sight import Sight
 
 # The usual portion's weight in the geometric mean, for an unfamiliar and for a familiar photo.
 PORTION_WEIGHT = (0.4, 0.1)
-# A food with less of the plate than this is taken for part of a portion.
-WHOLE_PORTION_SHARE = 0.25
+# The same for a typical helping, in a meal that is wholly unfamiliar.
+HELPING_WEIGHT = 0.7
 # What We Eat in America's categories of meat and fish, of beans, mixed dishes and grains, and of
 # vegetables. Nothing shows that fruit, eggs, snacks, sweets or drinks are larger in a restaurant.
-MEALS = np.r_[2000:2500, 2600:2804, 3000:4500, 6400:7000]
+IS_MEAL = np.isin(range(10_000), np.r_[2000:2500, 2600:2804, 3000:4500, 6400:7000])
 
 
 def free_hand(servings: list[Serving], sight: Sight, kitchen: Kitchen) -> list[Serving]:
     table, familiarity = kitchen.table, float(sight.familiarity[0])
     grams = sight.region_grams.sum(1) + 1e-9
-    shares = grams / grams.sum()
-    # Regions of one food divide one portion among them.
-    of_portion = shares / np.maximum(region_overlap(sight, table) @ shares, WHOLE_PORTION_SHARE)
-    usual_g = of_portion * np.exp(
+    usual_g = portions_of(grams, region_overlap(sight, table)) * np.exp(
         (sight.likelihood * np.log(table.portions_g[sight.likely])).sum(1)
     )
 
     weight = np.interp(familiarity, (0, 1), PORTION_WEIGHT)
     blended_g = (grams * sight.free_scale) ** (1 - weight) * usual_g**weight
-    is_meal = (sight.likelihood * np.isin(table.categories[sight.likely], MEALS)).sum(1)
+    is_meal = (sight.likelihood * IS_MEAL[table.categories[sight.likely]]).sum(1)
     helping = kitchen.settings.restaurant_helping ** (is_meal * (1 - familiarity))
     by_patch = (blended_g * helping / grams) @ sight.regions
-    return [serving.times(float(serving.where @ by_patch)) for serving in servings]
+    servings = [serving.times(float(serving.where @ by_patch)) for serving in servings]
+    if kitchen.helpings is None:
+        return servings
+    shortfall = kitchen.helpings.shortfall(sight.embeddings[0], totals(servings))
+    pull = HELPING_WEIGHT * (1 - familiarity) * float(grams @ is_meal / grams.sum())
+    return [serving.times(shortfall**pull) for serving in servings]

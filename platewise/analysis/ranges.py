@@ -20,11 +20,11 @@ class Spread(BaseModel):
     slack: PositiveFloat
 
     @classmethod
-    def fit(cls, estimates: Array, truths: Array) -> Spread:
-        """From held-out pairs. Too few to reach 90% give their widest ratios."""
+    def fit(cls, estimates: Array, truths: Array, cover: float = INTERVAL_COVER) -> Spread:
+        """From held-out pairs. Too few to reach `cover` give their widest ratios."""
         slack = max(0.15 * float(truths.mean()), 1e-3)
         ratios = np.sort((truths + slack) / (estimates + slack))
-        outside = math.floor((len(ratios) + 1) * (1 - INTERVAL_COVER) + 1e-9) - 1
+        outside = math.floor((len(ratios) + 1) * (1 - cover) + 1e-9) - 1
         inside = len(ratios) - max(outside, 0)
         # The two tails share what may be left out. The estimate itself is always inside.
         start = (len(ratios) - inside) // 2

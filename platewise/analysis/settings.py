@@ -8,7 +8,7 @@ from typing import Final
 from pydantic import Field
 
 from platewise.analysis.ranges import Spreads
-from platewise.profile import Part
+from platewise.profile import MenuItem, Part
 
 FILE_NAME: Final = "platenet.json"
 
@@ -23,6 +23,8 @@ class Settings(Part):
     """The rows of the food table that the weighing head was trained on."""
     restaurant_helping: float = 1.0
     """The factor on a meal in a wholly unfamiliar photo."""
+    helpings: list[MenuItem] = Field(default_factory=list)
+    """The typical meals that such a photo is compared with."""
     spreads: dict[str, Spreads] = Field(default_factory=dict)
     """By the evidence that an answer rests on. A camera's are in its profile."""
 

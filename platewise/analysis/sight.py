@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 
@@ -44,8 +45,13 @@ class Sight:
     def of(cls, tensors: Tensors) -> Sight:
         return cls(*(tensors[name] for name in cls.names()))
 
-    @property
+    @cached_property
+    def patch_grams(self) -> Array:
+        grams: Array = self.grams.sum(1)
+        return grams
+
+    @cached_property
     def region_grams(self) -> Array:
         """[regions, patches]"""
-        grams: Array = self.regions * np.maximum(self.grams.sum(1), 1e-6)
+        grams: Array = self.regions * np.maximum(self.patch_grams, 1e-6)
         return grams

@@ -22,7 +22,7 @@ from platewise.profile import Menu
 MAX_ITEMS = 2000
 MAX_EXAMPLES = 2000
 LEAST_FOR_RANGES = 20
-DECAY = 0.1
+DECAY = 0.03
 FOLDS = 5
 HEADINGS: sheets.Columns = {
     "name": ("name on menu", "dish", "item", "menu item", "food"),

@@ -8,6 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 
 import httpx
+import numpy as np
 import pytest
 from PIL import Image
 from typer.testing import CliRunner
@@ -33,10 +34,12 @@ def meals(data):
 
 
 @pytest.fixture(scope="module")
-def total_calories(server):
+def calories_of(server):
     with platewise.Client(server.http_url) as client:
         analyze = partial(client.analyze, camera="nutrition5k-overhead")
-        yield cache(lambda *photos: sum(map(calories, in_order(analyze, photos, threads=4))))
+        yield cache(
+            lambda *photos: np.array([*map(calories, in_order(analyze, photos, threads=4))])
+        )
 
 
 def calories(report):
@@ -94,9 +97,11 @@ def test_tritons_errors_become_the_clients_own(server, protocol):
 
 # A palette of 256 does not keep a photo's colours.
 @pytest.mark.parametrize("form", sorted(FORMS.keys() - {"GIF", "palette PNG"}))
-def test_no_form_shifts_the_calories_of_a_dozen_meals(total_calories, meals, form):
+def test_no_form_shifts_the_calories_of_a_dozen_meals(calories_of, meals, form):
     copies = [FORMS[form](Image.open(io.BytesIO(meal))) for meal in meals]
-    assert total_calories(*copies) == pytest.approx(total_calories(*meals), rel=0.05)
+    copied, original = calories_of(*copies), calories_of(*meals)
+    assert copied.sum() == pytest.approx(original.sum(), rel=0.05)
+    assert np.median(np.abs(copied / original - 1)) < 0.05
 
 
 def test_the_python_samples_in_the_docs_run(server, meal, tmp_path, monkeypatch, capsys):

@@ -117,6 +117,24 @@ def test_an_unfamiliar_meal_is_a_restaurants_helping():
     assert grams(ask(seen)) == {"rice": 1.5 * 160}
 
 
+@pytest.mark.parametrize(
+    ("food", "familiarity", "factor"), [(RICE, 0.0, 2**0.7), (RICE, 1.0, 1), (APPLE, 0.0, 1)]
+)
+def test_only_an_unfamiliar_meal_leans_toward_the_helping_that_it_looks_like(
+    food, familiarity, factor
+):
+    seen = sight(likely=(food, food), familiarity=familiarity)
+    calories, mass = ask(seen).nutrition[:2].tolist()
+    # Twice as much, once the slack is added.
+    double = {"mass_g": 2 * mass + 1, "calories_kcal": 2 * calories + 50}
+    helpings = [
+        MenuItem(name="risotto", serving=double, embedding=[0.7, 0.7]),
+        MenuItem(name="canapé", serving={"mass_g": 9, "calories_kcal": 20}, embedding=[1, -1]),
+    ]
+    kitchen = Kitchen(SETTINGS.model_copy(update={"helpings": helpings}), TABLE, {})
+    assert answer(kitchen, seen, Order(), None, "7").nutrition[1] == pytest.approx(factor * mass)
+
+
 def test_a_weight_fixes_the_mass_and_an_items_grams_fix_that_item():
     result = ask(weight_g=300, listed=(Listed(RICE, None), Listed(EGG, 120)))
     assert grams(result) == {"rice": 180, "egg": 120}
@@ -154,6 +172,11 @@ def test_a_menu_gives_whole_servings_and_only_the_nutrients_that_it_has():
     assert np.isnan(both.nutrition[1:]).all()
     with pytest.raises(InputError, match="gives no grams for 'Risotto'"):
         ask(camera="cafe", weight_g=300)
+
+
+def test_parts_that_may_be_one_item_or_two_count_for_something_between():
+    in_doubt = sight(25, 25, regions=((0.51, 0.49), (0.49, 0.51)))
+    assert 400 < ask(in_doubt, camera="cafe").nutrition[0] < 800
 
 
 def test_a_menu_for_another_backbone_is_not_served():

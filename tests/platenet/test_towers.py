@@ -67,3 +67,35 @@ def test_int8_survives_a_channel_far_larger_than_the_rest():
     int8 = quantised(network, record_ranges(network, [(values,)]))
     error = (int8(values) - network(values)).norm() / network(values).norm()
     assert 0 < error < 0.03
+
+
+@torch.no_grad()
+def test_int8_takes_convolutions_and_leaves_the_original_alone():
+    torch.manual_seed(0)
+    network = torch.nn.Sequential(
+        torch.nn.Conv2d(3, 8, 3), torch.nn.Conv2d(8, 8, 3, groups=8), torch.nn.Conv2d(8, 4, 3, 2)
+    )
+    values = torch.randn(4, 3, 12, 12)
+    expected, ranges = network(values), record_ranges(network, [(values,)])
+    assert list(ranges) == ["2"]
+    assert 0 < (quantised(network, ranges)(values) - expected).norm() / expected.norm() < 0.03
+    assert network(values).equal(expected)
+
+
+@torch.no_grad()
+def test_a_layer_with_an_unruly_channel_stays_exact():
+    torch.manual_seed(0)
+    network, values = torch.nn.Sequential(torch.nn.Linear(32, 8)), torch.randn(4, 50, 32)
+    values[0, 0, 0] = 1e4
+    assert quantised(network, record_ranges(network, [(values,)]))(values).equal(network(values))
+
+
+@torch.no_grad()
+def test_the_blur_hides_fine_colour_and_keeps_brightness(tiny_siglip):
+    sharp, blurred = (ImageTower(tiny_siglip, 32, {}).embeddings for _ in range(2))
+    blurred.blur_colour(1.0)
+    grey = PHOTOS[..., :1].expand(-1, -1, -1, 3).float()
+    torch.testing.assert_close(blurred(grey), sharp(grey))
+    stripes = (-1.0) ** torch.arange(32)[:, None] * torch.tensor([5.87, -2.99, 0])
+    before, after = ((each(grey + stripes) - each(grey)).norm() for each in (sharp, blurred))
+    assert after < 0.2 * before

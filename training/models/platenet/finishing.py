@@ -16,18 +16,19 @@ from platewise.foods import FoodTable
 from platewise.profile import Menu, MenuItem
 from platewise.training.checkpoint import Checkpoint, halved, prefixed, trained_state
 from platewise.training.datasets.example import Example
-from platewise.training.models.platenet import fitting
+from platewise.training.models.platenet import fitting, vocabulary
 from platewise.training.models.platenet.frozen import CachedTowers
 from platewise.training.models.platenet.heads import LANDMARKS, Heads
 from platewise.training.models.platenet.held_out import HeldOut, Seen, calibrate
 from platewise.training.models.platenet.recipe import Recipe
-from platewise.training.models.platenet.sources import Source, Sources, Split
+from platewise.training.models.platenet.sources import Features, Source, Sources, Split
 from platewise.training.models.platenet.vocabulary import Vocabulary
 from platewise.training.ranges import record_ranges
 from platewise.training.views import load_photo
 
-# The share of the training photos that is called not food. Nothing but food is trained on.
-FOOD_REFUSED = 0.003
+# The share of the training photos that is called not food. Nothing but food is trained on, though
+# many of the photos that this refuses are Food-101's mislabelled ones.
+FOOD_REFUSED = 0.01
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,10 @@ class Regions:
     """[photos, 1 + regions, width]"""
     grams: Tensor
     """[photos, regions, trained ingredients], among the true ingredients where those are known."""
+
+
+def whole_photos(sources: Sequence[Regions]) -> Tensor:
+    return torch.cat([found.embeddings[:, 0] for found in sources])
 
 
 @dataclass
@@ -60,10 +65,12 @@ class Finisher:
         train, validation = self.sources.train, self.sources.validation
         plates = [self.regions(camera) for camera in train.plates]
         pieces, dishes = self.regions(train.pieces), self.regions(train.dishes)
-        unweighed = self.regions(validation.dishes)
-        self.fit_familiarity([*plates, pieces], self.regions(validation.plates[0]), unweighed)
-        self.fit_namer(plates, [pieces, dishes])
-        scores = self.fit_dishes(dishes, unweighed)
+        moved_plates, moved_dishes = (
+            self.regions(source, source.free_hand[0]) for source in (train.plates[0], train.dishes)
+        )
+        self.fit_familiarity([*plates, moved_plates, pieces], [dishes, moved_dishes])
+        self.fit_namer([*plates, moved_plates], [pieces, dishes])
+        scores = self.fit_dishes([dishes, moved_dishes], [self.regions(validation.dishes)])
         self.fit_foodness([*plates, pieces, dishes])
 
         settings = Settings(
@@ -72,6 +79,7 @@ class Finisher:
             width=self.heads.lexicon.looks.shape[1],
             dishes=self.dishes,
             trained=self.trained,
+            helpings=self.embedded(vocabulary.helpings()),
         )
         held_out = HeldOut(
             {
@@ -82,7 +90,12 @@ class Finisher:
             },
             self.seen(validation.pieces),
             self.seen(self.sources.restaurants),
-            self.menu(),
+            Menu(
+                backbone=self.recipe.backbone.name,
+                items=self.embedded(
+                    {n: {"calories_kcal": c} for n, c in self.sources.menu.items()}
+                ),
+            ),
         )
         settings, profiles, errors = calibrate(Kitchen(settings, self.table, {}), held_out)
         tensors = {
@@ -98,11 +111,11 @@ class Finisher:
             scores | errors,
         )
 
-    def regions(self, source: Source) -> Regions:
+    def regions(self, source: Source, view: Features | None = None) -> Regions:
         heads, ids = self.heads, [self.table.ids[row] for row in self.trained]
         present = torch.tensor([[i in e.grams for i in ids] for e in source.examples]).float()
         keys, embeddings, grams = heads.keys(heads.lexicon.trained), [], []
-        for features, listed in zip(source.batches(), present.split(32), strict=True):
+        for features, listed in zip(source.batches(view), present.split(32), strict=True):
             hidden = heads.weigher(*features)
             *_, tokens, owner = features
             regions, found = heads.embed(tokens, owner, heads.weigher.grams(hidden, keys).sum(-1))
@@ -135,12 +148,17 @@ class Finisher:
         embeddings = torch.cat([found.embeddings for found in (*plates, *labelled)])
         fitting.fit_namer(self.heads.namer, looks, accepted, embeddings, torch.cat(grams))
 
-    def fit_dishes(self, train: Regions, validation: Regions) -> dict[str, float]:
+    def fit_dishes(
+        self, train: Sequence[Regions], validation: Sequence[Regions]
+    ) -> dict[str, float]:
         def labels(examples: list[Example]) -> Tensor:
             return torch.tensor([self.dishes.index(example.dish or "") for example in examples])
 
         head, names = self.heads.dish, self.towers.read(self.dishes)
-        photos = [(found.embeddings[:, 0], labels(found.examples)) for found in (train, validation)]
+        photos = [
+            (whole_photos(side), torch.cat([labels(found.examples) for found in side]))
+            for side in (train, validation)
+        ]
         titles = [
             (self.towers.read([e.caption or "" for e in split.titles]), labels(split.titles))
             for split in (self.sources.train, self.sources.validation)
@@ -153,16 +171,24 @@ class Finisher:
             for name, (logits, true) in (("photo", seen), ("title", read))
         }
 
-    def fit_familiarity(self, weighed: Sequence[Regions], like: Regions, unlike: Regions) -> None:
-        """It runs from 0 for most photos of Food-101 to 1 for most held-out plates."""
-        heads, photos = self.heads, torch.cat([found.embeddings[:, 0] for found in weighed])
-        heads.weighed_photos.copy_(photos[torch.linspace(0, len(photos) - 1, LANDMARKS).long()])
-        low = heads.resemblance(unlike.embeddings[:, 0]).quantile(0.75)
-        high = heads.resemblance(like.embeddings[:, 0]).quantile(0.1)
-        heads.familiar_between.copy_(torch.stack([low, high.maximum(low + 0.03)]))
+    def fit_familiarity(self, weighed: Sequence[Regions], unweighed: Sequence[Regions]) -> None:
+        """It runs from 0 for most restaurant meals to 1 for most held-out plates."""
+        heads, photos = self.heads, whole_photos(weighed)
+        landmarks = photos[torch.linspace(0, len(photos) - 1, LANDMARKS).long()]
+        # Likeness alone wavers with a file's compression. What sets the two kinds apart does not.
+        apart = fitting.discriminant(photos, whole_photos(unweighed))
+        heads.weighed_photos.copy_(landmarks + apart)
+        low, high = (
+            heads.resemblance(whole_photos([self.regions(source)])).quantile(share)
+            for source, share in (
+                (self.sources.restaurants, 0.85),
+                (self.sources.validation.plates[0], 0.1),
+            )
+        )
+        heads.familiar_between.copy_(torch.stack([low, high.maximum(low + 0.1)]))
 
     def fit_foodness(self, foods: Sequence[Regions]) -> None:
-        heads, photos = self.heads, torch.cat([found.embeddings[:, 0] for found in foods])
+        heads, photos = self.heads, whole_photos(foods)
         heads.mean_food_photo.copy_(photos.mean(0))
         heads.food_threshold.add_(heads.foodness(photos).quantile(FOOD_REFUSED))
 
@@ -178,13 +204,12 @@ class Finisher:
             sights += [Sight(*row) for row in zip(*(x.numpy() for x in outputs), strict=True)]
         return [Seen(*each) for each in zip(source.examples, sights, lists, strict=True)]
 
-    def menu(self) -> Menu:
-        calories = self.sources.menu
-        items = [
-            MenuItem(name=name, serving={"calories_kcal": calories[name]}, embedding=text.tolist())
-            for name, text in zip(calories, self.towers.read(list(calories)), strict=True)
+    def embedded(self, servings: dict[str, dict[str, float]]) -> list[MenuItem]:
+        texts = self.towers.read(list(servings)).double().round(decimals=4).tolist()
+        return [
+            MenuItem(name=name, serving=serving, embedding=text)
+            for (name, serving), text in zip(servings.items(), texts, strict=True)
         ]
-        return Menu(backbone=self.recipe.backbone.name, items=items)
 
     def ranges(self, train: Split) -> dict[str, Tensor]:
         def some(examples: list[Example], count: int) -> list[Example]:

@@ -12,6 +12,8 @@ from platewise.ingredients import Matcher
 from platewise.training.models.platenet.naming import DishHead, Namer
 
 ZERO_SHOT_SHARPNESS = 100.0
+# Training labels from the web are often wrong. One that is less likely than this hardly counts.
+DOUBT = 0.01
 
 
 @torch.enable_grad()
@@ -44,13 +46,12 @@ def fit_classifier(
             ZERO_SHOT_SHARPNESS * F.pad(names, (0, 1)),
             F.pad(embeddings, (0, 1), value=1),
         )
-        minimise(
-            [change],
-            lambda: (
-                F.cross_entropy(inputs @ (start + 10 * change).T, labels)
-                + decay * change.square().sum() / len(labels)
-            ),
-        )
+
+        def loss() -> Tensor:
+            right = (inputs @ (start + 10 * change).T).softmax(1).gather(1, labels[:, None])
+            return (decay * change.square().sum() - (right + DOUBT).log().sum()) / len(labels)
+
+        minimise([change], loss)
         return start + 10 * change.detach()
 
     def tried(decay: float) -> tuple[float, float, Tensor, Tensor]:
@@ -84,6 +85,16 @@ def fit_gate(
     )
 
 
+def discriminant(these: Tensor, those: Tensor) -> Tensor:
+    """Fisher's direction, with shrinkage, along which `these` lie 1 beyond `those` on average."""
+    gap = these.mean(0) - those.mean(0)
+    scatter = torch.cat([these - these.mean(0), those - those.mean(0)]).T.cov()
+    direction: Tensor = torch.linalg.solve(
+        scatter + scatter.diag().mean() * torch.eye(len(gap)), gap
+    )
+    return direction / (direction @ gap)
+
+
 def acceptable_looks(
     names: Sequence[str], embeddings: Tensor, looks: Sequence[str], texts: Tensor, kinds: Tensor
 ) -> Tensor:
@@ -112,7 +123,7 @@ def fit_namer(
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
     for _ in range(steps):
         rows = torch.randint(len(shares), (48,), generator=chance)
-        right = namer(embeddings[rows], looks).softmax(-1) @ accepted.T
+        right = namer(namer.queries(embeddings[rows]), looks).softmax(-1) @ accepted.T
         loss = -(shares[rows] * (right + 1e-4).log()).sum((1, 2)).mean()
         drift = namer.adapter(embeddings[rows]).square().sum(-1).mean()
         optimizer.zero_grad()

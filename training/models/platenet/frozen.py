@@ -19,7 +19,7 @@ class CachedTowers(Towers):
     ) -> tuple[Tensor, ...]:
         photos = [example.photo for example in examples if example.photo]
         side = self.backbone.pixels * (2 if isinstance(view, FreeHand) else 1)
-        key = f"platenet {self.folder} {self.image.tokens_after}"
+        key = f"platenet {self.folder} {self.backbone}"
         return photo_features(self.image, key, photos, (side, side), view)
 
     def read(self, texts: Sequence[str]) -> Tensor:

@@ -105,7 +105,7 @@ class Heads(nn.Module):
         regions, embeddings = self.embed(tokens, owner, grams.sum(-1))
 
         photo, queries = embeddings[:, 0], self.namer.queries(embeddings)
-        logits, likely = self.namer(embeddings, self.recognised_looks()).topk(CANDIDATES)
+        logits, likely = self.namer(queries, self.recognised_looks()).topk(CANDIDATES)
         listed_logits = queries @ lexicon.looks[lexicon.look_of[rows]].transpose(1, 2)
         return (
             grams,

@@ -7,18 +7,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from platewise.analysis.estimate import ON_MENU, UNFAMILIAR, estimate
+from platewise.analysis.estimate import ALL_GIVEN, ON_MENU, UNFAMILIAR, estimate
 from platewise.analysis.order import Kitchen, Order
 from platewise.analysis.ranges import Spread, Spreads
 from platewise.analysis.servings import totals
 from platewise.analysis.settings import Settings
 from platewise.analysis.sight import Sight
-from platewise.contract import NUTRIENTS, Array
+from platewise.contract import INTERVAL_COVER, NUTRIENTS, Array
 from platewise.ingredients import Listed
 from platewise.profile import Camera, DepthSensor, Menu, Profile
 from platewise.training.datasets import nutrition5k
 from platewise.training.datasets.example import Example
 
+# The restaurants' meals also chose the settings, so their errors flatter and need this margin.
+TUNED_COVER = 0.95
 # 35.9 cm above the table, where a pixel covers 5.957e-3 cm².
 OVERHEAD_SENSOR = DepthSensor(
     units_per_m=nutrition5k.DEPTH_UNITS_PER_M, focal_px=35.9 / 5.957e-3**0.5
@@ -71,9 +73,9 @@ class Trial:
             np.nanmean(np.abs(self.estimates - self.truths).mean(0) / self.truths.mean(0))
         )
 
-    def spreads(self) -> Spreads:
+    def spreads(self, cover: float = INTERVAL_COVER) -> Spreads:
         return {
-            name: Spread.fit(self.estimates[:, column], self.truths[:, column])
+            name: Spread.fit(self.estimates[:, column], self.truths[:, column], cover)
             for column, name in enumerate(NUTRIENTS)
             if not np.isnan(self.truths[:, column]).any()
         }
@@ -114,12 +116,13 @@ def calibrate(
         "fndds, free hand": Trial.run(kitchen, plates),
         "fndds, weighed": Trial.run(kitchen, plates, weighed=True),
         "listed, free hand": Trial.run(kitchen, plates, listed=True),
-        "listed, weighed": Trial.run(kitchen, plates, listed=True, weighed=True),
+        ALL_GIVEN: Trial.run(kitchen, plates, listed=True, weighed=True),
         "nutrition5k, weighed": Trial.run(kitchen, plates, camera=True, weighed=True),
         UNFAMILIAR: Trial.run(kitchen, meals),
         ON_MENU: Trial.run(kitchen, on_menu, camera=True),
     }
     spreads = {name: trial.spreads() for name, trial in trials.items()}
+    spreads[UNFAMILIAR] = trials[UNFAMILIAR].spreads(TUNED_COVER)
     # Restaurants give only calories. Other totals add that error to theirs at a known weight.
     calories = spreads[UNFAMILIAR]["calories_kcal"]
     derived = {name: own.times(calories) for name, own in spreads["fndds, weighed"].items()}

@@ -55,8 +55,8 @@ class Namer(nn.Module):
         regions = embeddings[:, 1:] + self.context * embeddings[:, :1]
         return F.normalize(regions + self.adapter(regions), dim=-1) * self.log_sharpness.exp()
 
-    def forward(self, embeddings: Tensor, looks: Tensor) -> Tensor:
-        return self.queries(embeddings) @ looks.T + self.prior
+    def forward(self, queries: Tensor, looks: Tensor) -> Tensor:
+        return queries @ looks.T + self.prior
 
 
 class DishHead(nn.Module):

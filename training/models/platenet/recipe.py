@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from platewise.training import recipe
 from platewise.training.datasets.nutrition5k import View
@@ -14,6 +14,8 @@ class Backbone(Settings):
     pixels: PositiveInt = 224
     merges: tuple[tuple[NonNegativeInt, PositiveInt], ...] = ((4, 156), (5, 128), (7, 100), (9, 80))
     """Pairs of a layer's index and the number of tokens that leave it."""
+    colour_blur: NonNegativeFloat = 0.0
+    """In pixels."""
 
 
 class HeadSizes(Settings):

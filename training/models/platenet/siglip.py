@@ -19,6 +19,8 @@ from torch import Tensor, nn
 from platewise.errors import InputError
 from platewise.training.models.platenet.merging import group_lookalikes
 
+LUMA = (0.299, 0.587, 0.114)
+
 
 @dataclass(frozen=True)
 class Sizes:
@@ -112,6 +114,19 @@ class PatchEmbeddings(nn.Module):
         grid = self.position_embedding.weight.T.unflatten(1, (self.trained_side, -1))[None]
         resized = F.interpolate(grid, side, mode="bicubic", antialias=True)[0].flatten(1).T
         self.position_embedding.weight = nn.Parameter(resized.contiguous(), requires_grad=False)
+
+    def blur_colour(self, pixels: float) -> None:
+        """Blur the colour within each patch, and leave its brightness sharp.
+
+        File formats differ most in their finest colour, and SigLIP notices. The blur is linear, so
+        it folds into the weights and costs nothing.
+        """
+        weight = self.patch_embedding.weight
+        places = torch.arange(weight.shape[-1])
+        blur = (-((places[:, None] - places) / pixels).square() / 2).softmax(1)
+        of_brightness = weight.sum(1, keepdim=True) * torch.tensor(LUMA)[:, None, None]
+        blurred = of_brightness + blur.T @ (weight - of_brightness) @ blur
+        self.patch_embedding.weight = nn.Parameter(blurred, requires_grad=False)
 
     def forward(self, photos: Tensor) -> Tensor:
         pixels = photos.to(self.patch_embedding.weight.dtype) / 127.5 - 1

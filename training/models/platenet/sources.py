@@ -81,7 +81,7 @@ def gather(recipe: Recipe, data: Path, towers: CachedTowers) -> Sources:
     ]
     pieces = source(ecustfd.read(data, "train"), 0, 1)
     photos = _spaced(food101.read(data, "train"), wanted.photos_per_dish, lambda e: e.dish)
-    dishes = source(photos, 1, 0)
+    dishes = source(photos, 1, 1)
     titles = _spaced(upmc.read(data, "train"), wanted.titles_per_dish, lambda e: e.dish)
 
     # One plate is seen by both cameras, so its group is held out of both.

@@ -22,7 +22,10 @@ class Towers:
 
     @cached_property
     def image(self) -> ImageTower:
-        return ImageTower(self.folder, self.backbone.pixels, dict(self.backbone.merges)).eval()
+        tower = ImageTower(self.folder, self.backbone.pixels, dict(self.backbone.merges))
+        if self.backbone.colour_blur:
+            tower.embeddings.blur_colour(self.backbone.colour_blur)
+        return tower.eval()
 
     @cached_property
     def text(self) -> TextTower:

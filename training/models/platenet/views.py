@@ -2,16 +2,28 @@
 
 from __future__ import annotations
 
+import io
 from dataclasses import dataclass
 from random import Random
 
 import torch
 import torchvision.transforms.v2.functional as V
+from PIL import Image
 from torch import Tensor
 
 
 def _chance(seed: int, pixels: Tensor) -> Random:
     return Random(f"{seed}:{int(pixels.sum())}")
+
+
+def _reframed(pixels: Tensor, cuts: list[float], side: int) -> Tensor:
+    """Cut a share from the left, right, top and bottom. A cut below zero is a margin."""
+    whole, margin = len(pixels), len(pixels) // 2
+    left, right, top, bottom = (round(whole * cut) for cut in cuts)
+    image = V.pad(pixels.permute(2, 0, 1), [margin], padding_mode="edge")
+    height, width = whole - top - bottom, whole - left - right
+    cropped: Tensor = V.resized_crop(image, margin + top, margin + left, height, width, [side] * 2)
+    return cropped
 
 
 def _relit(image: Tensor, chance: Random, strength: float) -> Tensor:
@@ -25,17 +37,30 @@ def _relit(image: Tensor, chance: Random, strength: float) -> Tensor:
     return (image * gains[:, None, None]).round().clamp(0, 255).to(torch.uint8)
 
 
+def _resaved(image: Tensor, chance: Random) -> Tensor:
+    """The tower sees the traces of a file's compression, and the grams must not follow them."""
+    form = chance.choice(["JPEG", "WEBP", None])
+    if form:
+        V.to_pil_image(image).save(file := io.BytesIO(), form, quality=chance.randint(85, 98))
+        image = V.pil_to_tensor(Image.open(file))
+    return image.permute(1, 2, 0)
+
+
 @dataclass(frozen=True)
 class SameCamera:
     """Keeps the scale, so the grams stay true under a fixed camera. Odd seeds are mirrored."""
 
     seed: int
+    shift: float = 0.04
 
     def __call__(self, pixels: Tensor) -> Tensor:
         if self.seed == 0:
             return pixels
-        image = _relit(pixels.permute(2, 0, 1), _chance(self.seed, pixels), strength=1)
-        return (image.flip(2) if self.seed % 2 else image).permute(1, 2, 0)
+        chance = _chance(self.seed, pixels)
+        across, down = (chance.uniform(-self.shift, self.shift) for _ in range(2))
+        image = _reframed(pixels, [across, -across, down, -down], len(pixels))
+        image = _relit(image, chance, strength=1)
+        return _resaved(image.flip(2) if self.seed % 2 else image, chance)
 
 
 @dataclass(frozen=True)
@@ -43,23 +68,14 @@ class FreeHand:
     """Nearer or farther, at half the size. The scale then has to come from the plate and food."""
 
     seed: int
+    zoom: tuple[float, float] = (-0.16, 0.2)
 
     def __call__(self, pixels: Tensor) -> Tensor:
-        chance, side = _chance(self.seed, pixels), len(pixels)
-        zoom = chance.uniform(-0.12, 0.2)
-        # A cut below zero is a margin. Sides are cut most: a wide frame has least food there.
-        left, right, top, bottom = (
-            round(side * (zoom * reach + chance.uniform(-0.04, 0.04)))
-            for reach in (1.2, 1.2, 0.7, 0.7)
-        )
-        image = V.pad(pixels.permute(2, 0, 1), [side // 4], padding_mode="edge")
-        image = V.resized_crop(
-            image,
-            side // 4 + top,
-            side // 4 + left,
-            side - top - bottom,
-            side - left - right,
-            [side // 2, side // 2],
-        )
-        image = _relit(image, chance, strength=1.5)
-        return (image.flip(2) if chance.random() < 0.5 else image).permute(1, 2, 0)
+        chance = _chance(self.seed, pixels)
+        zoom = chance.uniform(*self.zoom)
+        # Sides are cut most: a wide frame has least food there.
+        cuts = [zoom * reach + chance.uniform(-0.05, 0.05) for reach in (1.2, 1.2, 0.8, 0.8)]
+        image = _relit(_reframed(pixels, cuts, len(pixels) // 2), chance, strength=1.5)
+        if chance.random() < 0.2:  # A phone held upright squeezes a plate the other way.
+            image = image.transpose(1, 2)
+        return _resaved(image.flip(2) if chance.random() < 0.5 else image, chance)

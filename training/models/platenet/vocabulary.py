@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -56,6 +57,13 @@ class Vocabulary:
     """For each food, its look."""
     recognised: list[int]
     """For each of the first looks, the food that stands for it."""
+
+
+def helpings() -> dict[str, dict[str, float]]:
+    """What a helping of some everyday meals and snacks holds. Model-labelled, and not weighed."""
+    lines = Path(__file__).with_name("helpings.csv").read_text("utf-8").splitlines()
+    (_, *columns), *rows = csv.reader(lines)
+    return {name: dict(zip(columns, map(float, row), strict=True)) for name, *row in rows}
 
 
 def build(data: Path) -> Vocabulary:
