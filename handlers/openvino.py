@@ -25,6 +25,10 @@ __all__ = ["MODEL_FILE", "Network", "ov"]
 MODEL_FILE = "model.xml"
 
 
+def _row_shape(port: ov.Output) -> list[int]:
+    return [size.get_length() for size in list(port.partial_shape)[1:]]
+
+
 class Network:
     """A compiled graph, for one caller at a time. Of `settings`, OpenVINO's are in upper case.
 
@@ -46,6 +50,15 @@ class Network:
         (self._alone,) = self._compile(1)
         self._outputs = [output.any_name for output in self._alone.model_outputs]
         self._threads = ThreadPoolExecutor(max(1, self.streams))
+        # OpenVINO's bindings set themselves up in their first pass, and two threads that both make
+        # it can deadlock. That pass also rearranges the weights, which no client should wait for.
+        self._run(self._alone, self.blank(1))
+
+    def blank(self, rows: int) -> Tensors:
+        return {
+            port.any_name: np.zeros((rows, *_row_shape(port)), port.element_type.to_dtype())
+            for port in self._alone.model_inputs
+        }
 
     def __call__(self, inputs: Tensors) -> Tensors:
         count = batch_size(inputs)
@@ -84,7 +97,7 @@ class Network:
         core = ov.Core()
         model = core.read_model(self._file)
         if self.streams:
-            model.reshape({port: [1, *list(port.partial_shape)[1:]] for port in model.inputs})
+            model.reshape({port: [1, *_row_shape(port)] for port in model.inputs})
         compiled = core.compile_model(model, "CPU", self._properties | {"NUM_STREAMS": streams})
         return [compiled.create_infer_request() for _ in range(streams)]
 

@@ -23,7 +23,7 @@ from platewise.handlers.step import TICKET, Context
 
 class _Gated:
     def initialize(self, args: dict[str, str]) -> None:
-        _, settings, _ = _read(args)
+        settings, _ = _read(args)
         # Every step is a child of the same tritonserver.
         name = f"platewise-{os.getppid()}-{settings['ensemble']}-{args['model_version']}"
         self._gate = Gate(Path(tempfile.gettempdir(), name), int(settings["max_in_flight"]))
@@ -51,7 +51,7 @@ class TritonPythonModel(_Gated):
 
     def initialize(self, args: dict[str, str]) -> None:
         super().initialize(args)
-        _, settings, folder = _read(args)
+        settings, folder = _read(args)
         version = args["model_version"]
         context = Context(
             settings["ensemble"],
@@ -80,16 +80,9 @@ class OpenVinoBackend:
     def initialize(self, args: dict[str, str]) -> None:
         from platewise.handlers.openvino import Network
 
-        config, settings, folder = _read(args)
+        settings, folder = _read(args)
         self._network = network = Network(folder, settings)
-        # The first pass rearranges the weights, which no client should wait for.
-        rows = network.streams + 1
-        network(
-            {
-                t["name"]: np.zeros((rows, *t["dims"]), pb.triton_string_to_numpy(t["data_type"]))
-                for t in config["input"]
-            }
-        )
+        network(network.blank(max(1, network.streams)))  # So that the streams are ready too.
         self._model = in_one_pass(network)
 
     def execute(self, requests: list[Any]) -> list[Any] | None:
@@ -114,10 +107,10 @@ def _send(sender: Any, answer: Future[Tensors]) -> None:
     sender.send(response, flags=pb.TRITONSERVER_RESPONSE_COMPLETE_FINAL)
 
 
-def _read(args: dict[str, str]) -> tuple[dict[str, Any], dict[str, str], Path]:
+def _read(args: dict[str, str]) -> tuple[dict[str, str], Path]:
     config = json.loads(args["model_config"])
     settings = {key: value["string_value"] for key, value in config["parameters"].items()}
-    return config, settings, Path(args["model_repository"], args["model_version"])
+    return settings, Path(args["model_repository"], args["model_version"])
 
 
 def _unpack(tensors: list[Any]) -> Tensors:
