@@ -65,10 +65,10 @@ class Network:
         if not self.streams or count == 1:
             return self._run(self._alone, inputs)
         rows = [{name: t[at : at + 1] for name, t in inputs.items()} for at in range(count)]
-        if self.streams == 1:
-            answers = list(map(self, rows))
-        else:
-            answers = [started.result() for started in list(map(self.start, rows))]
+        # Rows too few to fill the streams are quicker one by one, on all the threads.
+        dealt = count - count % self.streams if self.streams > 1 else 0
+        answers = [started.result() for started in list(map(self.start, rows[:dealt]))]
+        answers += map(self, rows[dealt:])
         return {name: np.concatenate([row[name] for row in answers]) for name in self._outputs}
 
     def start(self, row: Tensors) -> Future[Tensors]:
