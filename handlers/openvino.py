@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import threading
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
@@ -23,6 +24,8 @@ import openvino as ov  # noqa: E402
 __all__ = ["MODEL_FILE", "Network", "ov"]
 
 MODEL_FILE = "model.xml"
+# OpenVINO swaps the process's locale as it loads a graph, and two loads at once lose it.
+_LOADING = threading.Lock()
 
 
 def _row_shape(port: ov.Output) -> list[int]:
@@ -94,11 +97,12 @@ class Network:
         return free
 
     def _compile(self, streams: int) -> list[ov.InferRequest]:
-        core = ov.Core()
-        model = core.read_model(self._file)
-        if self.streams:
-            model.reshape({port: [1, *_row_shape(port)] for port in model.inputs})
-        compiled = core.compile_model(model, "CPU", self._properties | {"NUM_STREAMS": streams})
+        with _LOADING:
+            core = ov.Core()
+            model = core.read_model(self._file)
+            if self.streams:
+                model.reshape({port: [1, *_row_shape(port)] for port in model.inputs})
+            compiled = core.compile_model(model, "CPU", self._properties | {"NUM_STREAMS": streams})
         return [compiled.create_infer_request() for _ in range(streams)]
 
     def _run(self, request: ov.InferRequest, inputs: Tensors) -> Tensors:

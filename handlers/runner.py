@@ -44,7 +44,6 @@ class Ensemble:
         self._repository, self._config = repository, configs[name]
         self._version = str(live_version(self._config))
         self._models = {name: in_one_pass(graph) for name, graph in (graphs or {}).items()}
-        # One at a time: OpenVINO swaps the process's locale as it loads, and two at once lose it.
         self._loading = threading.RLock()
         self._steps = [
             step
