@@ -82,7 +82,8 @@ class OpenVinoBackend:
 
         settings, folder = _read(args)
         self._network = network = Network(folder, settings)
-        network(network.blank(max(1, network.streams)))  # So that the streams are ready too.
+        if network.streams > 1:  # They are compiled when first used, and no client should wait.
+            network(network.blank(network.streams))
         self._model = in_one_pass(network)
 
     def execute(self, requests: list[Any]) -> list[Any] | None:

@@ -26,8 +26,7 @@ from platewise.training.models.platenet.vocabulary import Vocabulary
 from platewise.training.ranges import record_ranges
 from platewise.training.views import load_photo
 
-# The share of the training photos that is called not food. Nothing but food is trained on, though
-# many of the photos that this refuses are Food-101's mislabelled ones.
+# The share of the training photos that is called not food. Nothing but food is trained on.
 FOOD_REFUSED = 0.01
 
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import csv
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 from typing import Any
 
+from platewise import sheets
 from platewise.contract import EXTRA_NUTRIENTS
 from platewise.foods import COLUMNS
 from platewise.training.datasets import fndds, nutrition5k
@@ -61,9 +61,13 @@ class Vocabulary:
 
 def helpings() -> dict[str, dict[str, float]]:
     """What a helping of some everyday meals and snacks holds. Model-labelled, and not weighed."""
-    lines = Path(__file__).with_name("helpings.csv").read_text("utf-8").splitlines()
-    (_, *columns), *rows = csv.reader(lines)
-    return {name: dict(zip(columns, map(float, row), strict=True)) for name, *row in rows}
+    rows = sheets.read(Path(__file__).with_name("helpings.csv"), {"name": (), **sheets.TOTALS})
+    return {
+        row.text("name") or "": {
+            column: amount for column in COLUMNS if (amount := row.number(column)) is not None
+        }
+        for row in rows
+    }
 
 
 def build(data: Path) -> Vocabulary:
