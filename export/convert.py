@@ -140,7 +140,9 @@ def _for_cpu(
     def trace(precision: Precision, path: Path) -> Path | None:
         if precision == "int8" and not graph.ranges:
             return None
-        module = quantised(graph.module, graph.ranges) if precision == "int8" else graph.module
+        module = graph.module
+        if precision == "int8":
+            module = quantised(module, graph.ranges, graph.steady)
         with contextlib.nullcontext() if precision == "fp32" else compact_embeddings(module):
             write_onnx(replace(graph, module=module), path)
         return store_quantised_weights(path) if precision == "int8" else path

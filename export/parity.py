@@ -43,8 +43,8 @@ def error(forward: Forward, samples: Samples) -> float:
     """The relative error of the worst output, for the typical sample.
 
     The first sample runs alone and the rest as a batch, which exposes a batch size that tracing
-    has frozen. Rounding can tip a discrete choice, such as which tokens to merge, so the worst
-    quarter of a sample's vectors is forgiven, and the median sample counts. A NaN never is.
+    has frozen. Rounding moves a few vectors far, such as tokens on the point of merging, so the
+    worst quarter of a sample's is forgiven, and the median sample counts. A NaN never is.
     """
     parts = [
         samples.comparable(forward({name: tensor[rows] for name, tensor in samples.inputs.items()}))

@@ -34,7 +34,7 @@ def cached_outputs(module: nn.Module, key: str, inputs: Dataset[Any]) -> tuple[T
         batches = DataLoader(inputs, batch_size=32, generator=torch.Generator())
         arrays: list[np.memmap[Any, Any]] = []
         module.to(device).eval()
-        with torch.no_grad(), torch.autocast(device.type, torch.bfloat16, _fast_bf16(device)):
+        with torch.no_grad(), torch.autocast(device.type, torch.bfloat16, fast_bf16(device)):
             for batch in track(batches, "Features", console=Console(stderr=True), transient=True):
                 result = module(*(tensor.to(device) for tensor in batch))
                 outputs = result if isinstance(result, tuple) else (result,)
@@ -68,7 +68,7 @@ def photo_features(
     return cached_outputs(module, key, Photos(photos, size, view))
 
 
-def _fast_bf16(device: torch.device) -> bool:
+def fast_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())

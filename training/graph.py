@@ -24,6 +24,8 @@ class Graph:
     """Whether a graph that is not heavy may run in BF16 too."""
     ranges: dict[str, Tensor] = field(default_factory=dict)
     """What `record_ranges` gave for `module`. Without them, it is not tried in INT8."""
+    steady: bool = False
+    """Whether INT8 should keep like inputs alike, at some cost in nearness to FP32."""
     comparable: Callable[[Sequence[Tensor]], Sequence[Tensor]] = tuple
     """What a parity check compares, where rounding alone may reorder the raw outputs."""
 

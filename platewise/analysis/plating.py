@@ -19,8 +19,6 @@ SAME_FOOD = 0.3
 LEAST_SHARE = 0.1
 # A food with less of the plate than this is taken for part of a portion.
 WHOLE_PORTION_SHARE = 0.2
-# Above 1, a food's nutrients stay nearer to those of the name that it is given.
-DECISIVENESS = 1.5
 
 
 def by_ingredient(sight: Sight, table: FoodTable, trained: Array) -> list[Serving]:
@@ -42,8 +40,7 @@ def by_region(sight: Sight, table: FoodTable) -> list[Serving]:
     """Any of FNDDS's foods, named region by region."""
     where = sight.region_grams
     grams = where.sum(1)
-    odds = sight.likelihood**DECISIVENESS
-    units = grams[:, None] * odds / odds.sum(1, keepdims=True)
+    units = grams[:, None] * sight.likelihood / sight.likelihood.sum(1, keepdims=True)
     likeness = region_overlap(sight, table)
     return [
         Serving.mixed(table, sight.likely[own], units[own], where[own].sum(0))

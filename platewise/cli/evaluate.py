@@ -55,6 +55,9 @@ def evaluate(
     crop: Annotated[
         float, typer.Option(min=0, max=0.4, help="Ask again with this share cut from each edge.")
     ] = 0,
+    resave: Annotated[
+        bool, typer.Option("--resave", help="Ask again with copies in JPEG, WebP and AVIF.")
+    ] = False,
     by_group: Annotated[
         bool, typer.Option("--by-group", help="Also score each group, such as a restaurant.")
     ] = False,
@@ -84,6 +87,7 @@ def evaluate(
             weight=weight,
             caption=caption or ("own" if dataset == "upmc" else "none"),
             crop=crop,
+            resave=resave,
         )
         examples = subject.within_its_dishes(asking.select(dataset, data, split, conditions))
         asked = asking.answers(subject.backend, examples, conditions, jobs if url else 1)

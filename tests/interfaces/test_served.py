@@ -4,7 +4,7 @@ import asyncio
 import io
 import json
 import re
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -37,9 +37,7 @@ def meals(data):
 def calories_of(server):
     with platewise.Client(server.http_url) as client:
         analyze = partial(client.analyze, camera="nutrition5k-overhead")
-        yield cache(
-            lambda *photos: np.array([*map(calories, in_order(analyze, photos, threads=4))])
-        )
+        yield lambda photos: np.array([*map(calories, in_order(analyze, photos, threads=4))])
 
 
 def calories(report):
@@ -95,13 +93,17 @@ def test_tritons_errors_become_the_clients_own(server, protocol):
         client.analyze(saved(plate()))
 
 
-# A palette of 256 does not keep a photo's colours.
-@pytest.mark.parametrize("form", sorted(FORMS.keys() - {"GIF", "palette PNG"}))
-def test_no_form_shifts_the_calories_of_a_dozen_meals(calories_of, meals, form):
-    copies = [FORMS[form](Image.open(io.BytesIO(meal))) for meal in meals]
-    copied, original = calories_of(*copies), calories_of(*meals)
-    assert copied.sum() == pytest.approx(original.sum(), rel=0.05)
-    assert np.median(np.abs(copied / original - 1)) < 0.05
+def test_a_dozen_meals_keep_their_calories_in_every_form(calories_of, meals):
+    original, changes = calories_of(meals), []
+    # A palette of 256 does not keep a photo's colours.
+    for form in sorted(FORMS.keys() - {"GIF", "palette PNG"}):
+        copied = calories_of(FORMS[form](Image.open(io.BytesIO(meal))) for meal in meals)
+        assert copied.sum() == pytest.approx(original.sum(), rel=0.05), form
+        if not np.array_equal(copied, original):
+            changes.append(np.abs(copied / original - 1))
+    print(np.round(changes, 3), np.mean(np.less(changes, 0.05)))
+    assert np.mean(np.less(changes, 0.05)) > 0.8
+    assert np.max(changes) < 0.15
 
 
 def test_the_python_samples_in_the_docs_run(server, meal, tmp_path, monkeypatch, capsys):

@@ -1,4 +1,4 @@
-"""A checkpoint as release 0.1.0 wrote it: with no blur in its recipe, and no typical helpings."""
+"""A checkpoint as release 0.1.0 wrote it: with no blur, no adapters and no typical helpings."""
 
 import pytest
 
@@ -12,6 +12,9 @@ from tests.interfaces.scenes import plate, saved
 def test_a_checkpoint_without_the_later_settings_still_answers(tmp_path):
     checkpoint = Checkpoint.read(shipped("analyze_fast"))
     del checkpoint.recipe["backbone"]["colour_blur"], checkpoint.preprocessing["helpings"]
+    del checkpoint.recipe["distillation"]
+    for name in checkpoint.part("adapters"):
+        del checkpoint.tensors[f"adapters.{name}"]
     checkpoint.write(path := tmp_path / "model.safetensors")
     report = ask(reference.ensemble(path), Query(saved(plate()), ingredients="white rice"))
     calories, mass = (report["nutrition"][name]["value"] for name in ("calories_kcal", "mass_g"))

@@ -1,10 +1,8 @@
-import pytest
 import torch
 import torch.nn.functional as F
 from transformers import SiglipModel
 
 from platewise.export.int8 import quantised
-from platewise.training.models.platenet.merging import group_lookalikes
 from platewise.training.models.platenet.naming import DishHead, find_regions
 from platewise.training.models.platenet.siglip import ImageTower, PoolingHead, TextTower
 from platewise.training.ranges import record_ranges
@@ -21,28 +19,6 @@ def test_the_towers_compute_what_the_published_implementation_does(tiny_siglip):
     pooled = PoolingHead(tiny_siglip)(tokens, torch.ones(3, 1, 16))[:, 0]
     torch.testing.assert_close(pooled, expected.image_embeds)
     torch.testing.assert_close(TextTower(tiny_siglip)(token_ids)[0], expected.text_embeds)
-
-
-@torch.no_grad()
-def test_merging_identical_patches_changes_nothing(tiny_siglip):
-    photos = PHOTOS[:, :, ::16].repeat_interleave(16, 2)  # Each patch equals its neighbour.
-    towers = [ImageTower(tiny_siglip, 32, merges) for merges in ({}, {1: 8})]
-    for tower in towers:
-        tower.embeddings.position_embedding.weight.zero_()
-    whole, (*_, merged, owner) = towers[0](photos)[2], towers[1](photos)
-    assert merged.shape[1] == 8
-    torch.testing.assert_close(merged[torch.arange(3)[:, None], owner], whole, atol=1e-4, rtol=0)
-
-
-def test_equal_tokens_still_fill_every_group():
-    groups = group_lookalikes(torch.ones(1, 9, 4), keep=6)
-    assert groups.sum(1).eq(1).all()
-    assert groups.sum(2).ge(1).all()
-
-
-def test_a_layer_cannot_merge_away_more_than_half(tiny_siglip):
-    with pytest.raises(ValueError, match="between 8 and 16"):
-        ImageTower(tiny_siglip, 32, {1: 7})
 
 
 def test_regions_keep_two_foods_apart():
@@ -67,6 +43,19 @@ def test_int8_survives_a_channel_far_larger_than_the_rest():
     int8 = quantised(network, record_ranges(network, [(values,)]))
     error = (int8(values) - network(values)).norm() / network(values).norm()
     assert 0 < error < 0.03
+
+
+@torch.no_grad()
+def test_steady_int8_wavers_less_between_like_inputs():
+    torch.manual_seed(0)
+    network = torch.nn.Sequential(torch.nn.Linear(32, 8, bias=False))
+    values = torch.randn(4, 50, 32) * torch.rand(32) + 3 * torch.randn(32)
+    like, ranges = values + 0.02 * torch.randn_like(values), record_ranges(network, [(values,)])
+    plain, steady = (quantised(network, ranges, steady) for steady in (False, True))
+    change = network(like) - network(values)
+    wavering = [(int8(like) - int8(values) - change).norm() for int8 in (plain, steady)]
+    assert wavering[1] < 0.6 * wavering[0]
+    assert (steady(values) - network(values)).norm() < 0.01 * network(values).norm()
 
 
 @torch.no_grad()

@@ -15,7 +15,7 @@ def test_a_side_only_run_gives_a_checkpoint_that_answers(data, tiny_siglip, tmp_
             *(f"backbone.name={tiny_siglip}", "backbone.pixels=32", "backbone.merges=[[1, 12]]"),
             *("data.cameras=['side']", "data.same_camera_views=1", "data.free_hand_views=1"),
             *("data.photos_per_dish=2", "data.titles_per_dish=2", "heads.width=16"),
-            *("training.epochs=2", "training.precision=no"),
+            *("distillation.steps=3", "training.epochs=2", "training.precision=no"),
         ],
     )
     train(recipe, data, tmp_path / "run")

@@ -102,8 +102,7 @@ def test_true_fp16_stays_within_one_percent_on_real_photos(export, meals, reques
     for photo in meals:
         half, full = (figures(b.infer(query(export, request, photo).tensors())) for b in backends)
         errors.append(np.max(np.abs(half - full) / np.maximum(full, 1)))
-    # On the odd photo, rounding changes which of PlateNet's tokens merge.
-    assert (np.median if export.name == "analyze" else np.max)(errors) < 0.01, errors
+    assert max(errors) < 0.01, errors
 
 
 def test_triton_accepts_the_configs(export, tmp_path, request, monkeypatch):

@@ -1,10 +1,12 @@
 import csv
+import json
 
 import numpy as np
 import pytest
 from typer.testing import CliRunner
 
 from platewise.cli import app
+from platewise.formats import format_of
 from platewise.training.datasets.example import Example
 from platewise.training.evaluation import metrics
 from platewise.training.evaluation.asking import Answer, Conditions, answers
@@ -65,6 +67,22 @@ def test_only_what_was_asked_for_is_sent(plates):
         list(answers(Recorder(), [example], conditions, jobs=1))
     assert [sorted(tensors) for tensors in sent[:2]] == [["PHOTO"], ["CAMERA", "PHOTO", "WEIGHT_G"]]
     assert sent[2]["PHOTO"].item()[16:24] == (16).to_bytes(4) * 2  # A PNG's width and height.
+
+
+def test_each_saved_copy_is_compared_with_its_original(plates):
+    class ByFormat:
+        def infer(self, tensors):
+            value = {"PNG": 200, "JPEG": 204, "WebP": 170, "AVIF": 200}[
+                format_of(tensors["PHOTO"].item())
+            ]
+            report = json.dumps({"nutrition": {"calories_kcal": {"value": value}}})
+            return {"REPORT": np.array([[report.encode()]], dtype=object)}
+
+    conditions, example = Conditions(resave=True), Example("a", "a", plates / "0.png")
+    scores = score(list(answers(ByFormat(), [example], conditions, jobs=1)), conditions)
+    changes = [scores[form] for form in ("JPEG", "WebP", "AVIF")]
+    assert [change["median_calorie_change"] for change in changes] == pytest.approx([2, 15, 0])
+    assert [change["within_5_percent"] for change in changes] == [100, 0, 100]
 
 
 def test_the_command_writes_a_plot_and_the_official_scorers_file(trained, plates, tmp_path):

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -15,8 +14,10 @@ from platewise.query import Backend, Query, ask, read_file
 from platewise.report import Report
 from platewise.training.datasets import catalogue, upmc
 from platewise.training.datasets.example import Example, Split
+from platewise.training.saving import saved
 
 Caption = Literal["none", "own", "paired", "wrong"]
+LOSSY_FORMS = ("JPEG", "WebP", "AVIF")
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Conditions:
     caption: Caption = "none"
     crop: float = 0
     """Above 0, ask again with this share cut from each edge."""
+    resave: bool = False
+    """Ask again with the photo saved in each of `LOSSY_FORMS`."""
 
     def __str__(self) -> str:
         sent = {
@@ -54,6 +57,7 @@ class Answer:
     example: Example
     report: Report
     cropped: Report | None = None
+    resaved: dict[str, Report] = field(default_factory=dict)
 
 
 def select(dataset: str, data: Path, split: Split, conditions: Conditions) -> list[Example]:
@@ -83,7 +87,9 @@ def answers(
         try:
             query = _query(example, conditions)
             cropped = ask(backend, _cropped(query, conditions.crop)) if conditions.crop else None
-            return Answer(example, ask(backend, query), cropped)
+            forms = LOSSY_FORMS if conditions.resave else ()
+            resaved = {form: ask(backend, _resaved(query, form)) for form in forms}
+            return Answer(example, ask(backend, query), cropped, resaved)
         except InputError as error:
             return InputError(f"{example.id}: {error}")
 
@@ -101,10 +107,16 @@ def _query(example: Example, conditions: Conditions) -> Query:
     )
 
 
+def _resaved(query: Query, form: str) -> Query:
+    if query.photo is None:
+        raise InputError("Only a photo can be saved again.")
+    return replace(query, photo=saved(photo.preview(query.photo, photo.MAX_SIDE), form))
+
+
 def _cropped(query: Query, share: float) -> Query:
     if query.photo is None or query.depth is not None:
         raise InputError("Only a photo without a depth map can be cropped.")
-    image, file = photo.preview(query.photo, 1024), io.BytesIO()
+    image = photo.preview(query.photo, 1024)
     across, down = round(share * image.width), round(share * image.height)
-    image.crop((across, down, image.width - across, image.height - down)).save(file, "PNG")
-    return replace(query, photo=file.getvalue())
+    cropped = image.crop((across, down, image.width - across, image.height - down))
+    return replace(query, photo=saved(cropped, "PNG"))

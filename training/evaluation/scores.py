@@ -12,7 +12,7 @@ from platewise.contract import NUTRIENTS, Array
 from platewise.report import Report
 from platewise.training.datasets.upmc import names_its_dish
 from platewise.training.evaluation import metrics
-from platewise.training.evaluation.asking import Answer, Conditions
+from platewise.training.evaluation.asking import LOSSY_FORMS, Answer, Conditions
 
 Scores = dict[str, Any]
 MIN_GROUPS = 20
@@ -31,7 +31,11 @@ def score(answers: Sequence[Answer], conditions: Conditions) -> Scores:
         "dish": _dishes(named),
         "dish_not_in_caption": _dishes([a for a in captioned if not names_its_dish(a.example)]),
         "is_food": _is_food([answer for answer in answers if "is_food" in answer.report]),
-        "crop": _crop(answers),
+        "crop": _change([(answer.report, answer.cropped) for answer in answers if answer.cropped]),
+        **{
+            form: _change([(a.report, a.resaved[form]) for a in answers if a.resaved])
+            for form in LOSSY_FORMS
+        },
     }
     return {"examples": len(answers)} | {name: part for name, part in parts.items() if part}
 
@@ -121,10 +125,17 @@ def _is_food(answers: Sequence[Answer]) -> Scores:
     return {"error": 100 * float(np.mean(wrong)), "wrong": sum(wrong)} if wrong else {}
 
 
-def _crop(answers: Sequence[Answer]) -> Scores:
+def _change(pairs: Sequence[tuple[Report, Report]]) -> Scores:
+    """How far the calories move from each first report to the second, in percent."""
     changes = [
-        abs(predicted(answer.cropped, "calories_kcal") / whole - 1)
-        for answer in answers
-        if answer.cropped and (whole := predicted(answer.report, "calories_kcal"))
+        100 * abs(predicted(copy, "calories_kcal") / calories - 1)
+        for original, copy in pairs
+        if (calories := predicted(original, "calories_kcal"))
     ]
-    return {"median_calorie_change": 100 * float(np.median(changes))} if changes else {}
+    if not changes:
+        return {}
+    return {
+        "median_calorie_change": float(np.median(changes)),
+        "largest_calorie_change": max(changes),
+        "within_5_percent": 100 * float(np.mean(np.less_equal(changes, 5))),
+    }

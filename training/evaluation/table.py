@@ -6,6 +6,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from platewise.training.evaluation.asking import LOSSY_FORMS
 from platewise.training.evaluation.scores import Scores
 
 NUTRITION = {
@@ -35,10 +36,13 @@ def show(title: str, scores: Scores) -> None:
             console.print(_table(rows, headings))
     if is_food := scores.get("is_food"):
         console.print(f"Wrong about whether it is food: {is_food['error']:.1f}%")
-    if crop := scores.get("crop"):
-        console.print(
-            f"Median change in calories when cropped: {crop['median_calorie_change']:.1f}%"
-        )
+    for key, done in {"crop": "cropped", **{f: f"saved as {f}" for f in LOSSY_FORMS}}.items():
+        if change := scores.get(key):
+            console.print(
+                f"Median change in calories when {done}: {change['median_calorie_change']:.1f}% "
+                f"({change['within_5_percent']:.0f}% within 5%, "
+                f"largest {change['largest_calorie_change']:.0f}%)"
+            )
     for group, its_scores in scores.get("groups", {}).items():
         show(group, its_scores)
 

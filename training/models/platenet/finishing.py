@@ -98,6 +98,7 @@ class Finisher:
         )
         settings, profiles, errors = calibrate(Kitchen(settings, self.table, {}), held_out)
         tensors = {
+            **prefixed("adapters", self.towers.adapters),
             **prefixed("heads", trained_state(self.heads)),
             **prefixed("lexicon", dict(self.heads.lexicon.named_buffers())),
             **self.ranges(train),
@@ -116,8 +117,8 @@ class Finisher:
         keys, embeddings, grams = heads.keys(heads.lexicon.trained), [], []
         for features, listed in zip(source.batches(view), present.split(32), strict=True):
             hidden = heads.weigher(*features)
-            *_, tokens, owner = features
-            regions, found = heads.embed(tokens, owner, heads.weigher.grams(hidden, keys).sum(-1))
+            *_, tokens, shares = features
+            regions, found = heads.embed(tokens, shares, heads.weigher.grams(hidden, keys).sum(-1))
             embeddings.append(found)
             grams.append(regions @ heads.weigher.grams(hidden, keys, listed))
         return Regions(source.examples, torch.cat(embeddings), torch.cat(grams))

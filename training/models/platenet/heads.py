@@ -8,7 +8,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from platewise.training.models.platenet.merging import one_hot
 from platewise.training.models.platenet.naming import DishHead, Namer, find_regions
 from platewise.training.models.platenet.recipe import Recipe
 from platewise.training.models.platenet.siglip import PoolingHead
@@ -64,13 +63,12 @@ class Heads(nn.Module):
         keys: Tensor = self.weigher.key_from_text(F.normalize(text, dim=-1)) + own * own_keys
         return keys
 
-    def embed(self, tokens: Tensor, owner: Tensor, grams: Tensor) -> tuple[Tensor, Tensor]:
+    def embed(self, tokens: Tensor, shares: Tensor, grams: Tensor) -> tuple[Tensor, Tensor]:
         """The regions [batch, regions, patches], and the photo's embedding followed by theirs."""
-        owned = one_hot(owner, int(tokens.shape[1]))
-        regions = find_regions(tokens, owned, grams)
+        regions = find_regions(tokens, shares, grams)
         food = grams / (grams.amax(1, keepdim=True) + 1e-3)
         sets = torch.cat([torch.ones_like(food)[:, None], regions * food[:, None]], 1)
-        return regions, self.pool(tokens, sets @ owned)
+        return regions, self.pool(tokens, sets @ shares)
 
     def foodness(self, photo: Tensor) -> Tensor:
         """How much nearer the photo is to food than to anything else, in words and in pictures."""
@@ -93,16 +91,16 @@ class Heads(nn.Module):
         patches: Tensor,
         middle: Tensor,
         tokens: Tensor,
-        owner: Tensor,
+        shares: Tensor,
         listed: Tensor,
         caption: Tensor,
     ) -> tuple[Tensor, ...]:
         """The fields of a `Sight`. `listed` holds rows of the food table, padded with -1."""
         lexicon, weigher = self.lexicon, self.weigher
         present, rows = (listed >= 0).float(), listed.long().clamp_min(0)
-        hidden = weigher(patches, middle, tokens, owner)
+        hidden = weigher(patches, middle, tokens, shares)
         grams = weigher.grams(hidden, self.keys(lexicon.trained))
-        regions, embeddings = self.embed(tokens, owner, grams.sum(-1))
+        regions, embeddings = self.embed(tokens, shares, grams.sum(-1))
 
         photo, queries = embeddings[:, 0], self.namer.queries(embeddings)
         logits, likely = self.namer(queries, self.recognised_looks()).topk(CANDIDATES)

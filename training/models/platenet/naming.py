@@ -11,10 +11,10 @@ from torch import Tensor, nn
 REGIONS = 6
 
 
-def find_regions(tokens: Tensor, owned: Tensor, grams: Tensor) -> Tensor:
+def find_regions(tokens: Tensor, shares: Tensor, grams: Tensor) -> Tensor:
     """Soft k-means over the patches, weighted by their grams → [batch, REGIONS, patches].
 
-    `owned` [batch, patches, tokens] gives each patch its row of `tokens` [batch, tokens, width].
+    `shares` [batch, patches, tokens] divide each patch among `tokens` [batch, tokens, width].
 
     It starts from equal sectors around the food's centre and never makes a hard choice, so a
     small change in the photo is a small change in the answer. Regions of one food may coincide.
@@ -33,8 +33,8 @@ def find_regions(tokens: Tensor, owned: Tensor, grams: Tensor) -> Tensor:
     # A patch also hears its neighbours, which keeps a region in one piece.
     nearby = (-(places[:, None] - places).square().sum(-1) * side**2 / 4).softmax(0)
     for _ in range(3):
-        centres = F.normalize((members * weights) @ owned @ tokens, dim=-1, eps=1e-4)
-        likeness = centres @ tokens.transpose(1, 2) @ owned.transpose(1, 2)
+        centres = F.normalize((members * weights) @ shares @ tokens, dim=-1, eps=1e-4)
+        likeness = centres @ tokens.transpose(1, 2) @ shares.transpose(1, 2)
         members = (15 * (likeness + likeness @ nearby)).softmax(1)
     return members
 

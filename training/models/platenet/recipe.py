@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from platewise.training import recipe
 from platewise.training.datasets.nutrition5k import View
@@ -16,6 +16,16 @@ class Backbone(Settings):
     """Pairs of a layer's index and the number of tokens that leave it."""
     colour_blur: NonNegativeFloat = 0.0
     """In pixels."""
+
+
+class Distillation(Settings):
+    steps: NonNegativeInt = 0
+    """At 0 the tower has no adapters."""
+    batch_size: PositiveInt = 4
+    rank: PositiveInt = 8
+    learning_rate: PositiveFloat = 5e-4
+    steadiness: NonNegativeFloat = 1.5
+    """The weight of two copies' agreement, against 1 for their agreement with the teacher."""
 
 
 class HeadSizes(Settings):
@@ -36,5 +46,6 @@ class Data(Settings):
 
 class Recipe(recipe.Recipe):
     backbone: Backbone = Backbone()
+    distillation: Distillation = Distillation()
     heads: HeadSizes = HeadSizes()
     data: Data = Data()

@@ -15,12 +15,12 @@ from platewise.analysis.sight import Sight
 from platewise.contract import MAX_INGREDIENTS
 from platewise.training.checkpoint import Checkpoint, restore
 from platewise.training.graph import Graph
+from platewise.training.hub import resolve
 from platewise.training.models.platenet.heads import Heads, Lexicon
 from platewise.training.models.platenet.recipe import Recipe
 from platewise.training.models.platenet.towers import Towers
-from platewise.training.models.platenet.weighing import spread
 
-FEATURES = ("PATCHES", "MIDDLE", "TOKENS", "OWNER")
+FEATURES = ("PATCHES", "MIDDLE", "TOKENS", "SHARES")
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,8 @@ class PlateNet:
 
     @torch.no_grad()
     def graphs(self) -> dict[str, Graph]:
-        towers, checkpoint = Towers(self.recipe.backbone), self.checkpoint
+        checkpoint = self.checkpoint
+        towers = Towers(self.recipe, checkpoint.part("adapters"))
         lexicon = Lexicon(**checkpoint.part("lexicon"))
         heads = Heads(self.recipe, towers.folder, lexicon, len(checkpoint.preprocessing["dishes"]))
         restore(heads, checkpoint.part("heads"))
@@ -55,6 +56,7 @@ class PlateNet:
                 FEATURES,
                 heavy=True,
                 ranges=checkpoint.part("image_ranges"),
+                steady=True,
                 comparable=unmerged,
             ),
             "analyze_text": Graph(
@@ -78,7 +80,7 @@ class PlateNet:
         return {
             settings.FILE_NAME: json.dumps(self.checkpoint.preprocessing).encode(),
             foods.FILE_NAME: json.dumps(vocabulary["foods"]).encode(),
-            tokens.FILE_NAME: (Towers(self.recipe.backbone).folder / tokens.FILE_NAME).read_bytes(),
+            tokens.FILE_NAME: (resolve(self.recipe.backbone.name) / tokens.FILE_NAME).read_bytes(),
             **{
                 f"{profile.FOLDER}/{camera['name']}.json": json.dumps(camera).encode()
                 for camera in vocabulary["profiles"]
@@ -87,9 +89,9 @@ class PlateNet:
 
 
 def unmerged(features: Sequence[Tensor]) -> Sequence[Tensor]:
-    """Rounding changes which tokens merge, but hardly their mean over the patches."""
-    patches, middle, merged, owner = features
-    return patches, spread(middle, owner).mean(1), spread(merged, owner).mean(1)
+    """Rounding reorders the tokens and shifts their shares, but hardly their mean."""
+    patches, middle, merged, shares = features
+    return patches, (shares @ middle).mean(1), (shares @ merged).mean(1)
 
 
 def without_rows(sight: Sequence[Tensor]) -> Sequence[Tensor]:

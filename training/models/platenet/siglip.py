@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
+from itertools import cycle
 from pathlib import Path
 
 import torch
@@ -17,7 +18,8 @@ from safetensors import safe_open
 from torch import Tensor, nn
 
 from platewise.errors import InputError
-from platewise.training.models.platenet.merging import group_lookalikes
+from platewise.training.models.platenet.merging import TINY, merge, stripes
+from platewise.training.tuning import Tuned
 
 LUMA = (0.299, 0.587, 0.114)
 
@@ -134,14 +136,15 @@ class PatchEmbeddings(nn.Module):
         return patches.flatten(2).transpose(1, 2) + self.position_embedding.weight
 
 
-class ImageTower(nn.Module):
+class ImageTower(Tuned):
     """`tokens_after` maps a layer's index to the number of tokens that leave it."""
 
     def __init__(self, folder: Path, pixels: int, tokens_after: Mapping[int, int]) -> None:
         super().__init__()
         self.sizes = sizes = Sizes.read(folder, "vision")
         self.tokens_after = dict(tokens_after)
-        self.side = pixels // sizes.patch_size
+        self.pixels, self.side = pixels, pixels // sizes.patch_size
+        self.stripes = nn.Buffer(stripes(self.side), persistent=False)
         count = self.side**2
         for layer, keep in sorted(self.tokens_after.items()):
             if not count / 2 <= keep <= count or layer >= sizes.num_hidden_layers:
@@ -163,42 +166,36 @@ class ImageTower(nn.Module):
 
         - patches [batch, patches, width], a third of the way up, each still in its own place;
         - middle and final [batch, tokens, width], three quarters of the way up and at the top;
-        - owner [batch, patches], the token that each patch ended in.
+        - shares [batch, patches, tokens], how much of each patch ended in each token.
         """
-        depth, count = self.sizes.num_hidden_layers, self.side**2
+        depth = self.sizes.num_hidden_layers
         tokens = self.embeddings(photos)
-        members = torch.eye(count, device=photos.device) + 0 * tokens[:, :1, :1].float()
-        bias = None
+        each = 0 * tokens[:, :1, :1].detach().float()
+        members, marks = torch.eye(self.side**2, device=photos.device) + each, self.stripes + each
+        bias, middle, turns = None, None, cycle(range(self.stripes.shape[1]))
         for index, layer in enumerate(self.encoder):
             if index == depth // 3:
-                patches = (
-                    tokens.float() if bias is None else members.transpose(1, 2) @ tokens.float()
-                )
+                patches = tokens if bias is None else members.transpose(1, 2) @ tokens
             if index == depth * 3 // 4:
-                middle, middle_members = tokens, members
+                middle = tokens
             tokens, keys = layer.attend(tokens, bias)
-            if index in self.tokens_after:
+            if self.tokens_after.get(index, self.side**2) < int(tokens.shape[1]):
                 with torch.autocast(photos.device.type, enabled=False):
-                    grouped = group_lookalikes(keys, self.tokens_after[index]) @ members
-                    tokens = mean_over(grouped, members, tokens)
-                members = grouped
+                    sizes, givers = members.sum(-1), marks[..., next(turns)]
+                    moved, places = merge(keys.detach(), sizes, givers, self.tokens_after[index])
+                    members, marks = moved @ members, places @ marks
+                    mean = F.normalize(moved * sizes[:, None] + TINY * places, p=1, dim=-1)
+                    tokens, middle = mean @ tokens, None if middle is None else mean @ middle
                 # A token that stands for n patches draws n times the attention.
-                bias = members.sum(-1).log()[:, None, None].to(keys.dtype)
+                bias = members.sum(-1).clamp_min(TINY).log()[:, None, None].to(keys.dtype)
             tokens = layer.feed_forward(tokens)
-        if bias is not None:
-            middle = mean_over(members, middle_members, middle)
+        assert middle is not None
         return (
             F.layer_norm(patches.float(), (self.sizes.hidden_size,)),
             F.layer_norm(middle.float(), (self.sizes.hidden_size,)),
             self.post_layernorm(tokens).float(),
-            members.argmax(1).int(),
+            members.transpose(1, 2),
         )
-
-
-def mean_over(groups: Tensor, members: Tensor, tokens: Tensor) -> Tensor:
-    """Each group's mean over its patches. Both memberships are [batch, count, patches]."""
-    weights = groups @ members.transpose(1, 2)
-    return (weights / weights.sum(-1, keepdim=True)).to(tokens.dtype) @ tokens
 
 
 class PoolingHead(nn.Module):

@@ -60,6 +60,16 @@ class Sources:
     menu: dict[str, float]
 
 
+def unlabelled(recipe: Recipe, data: Path) -> list[Path]:
+    """The photos that the tower is distilled on. ECUSTFD's are much alike, so few are taken."""
+    examples = [
+        *nutrition5k.read(data, "train", recipe.data.cameras[0]),
+        *ecustfd.read(data, "train")[::4],
+        *food101.read(data, "train"),
+    ]
+    return [example.photo for example in examples if example.photo]
+
+
 def gather(recipe: Recipe, data: Path, towers: CachedTowers) -> Sources:
     wanted, share = recipe.data, recipe.training.validation_share
 

@@ -20,7 +20,7 @@ from platewise.training.models.platenet.frozen import CachedTowers
 from platewise.training.models.platenet.heads import Heads, Lexicon
 from platewise.training.models.platenet.recipe import Recipe
 from platewise.training.models.platenet.serving import FEATURES
-from platewise.training.models.platenet.sources import Features, Source, gather
+from platewise.training.models.platenet.sources import Features, Source, gather, unlabelled
 from platewise.training.task import Batch, Scores, Task
 
 __all__ = ["Recipe", "prepare"]
@@ -108,7 +108,8 @@ class Weighing(nn.Module):
 def prepare(recipe: Recipe, data: Path) -> Task:
     if not recipe.training.validation_share:
         raise InputError("PlateNet calibrates on held-out plates. Set training.validation_share.")
-    towers, words = CachedTowers(recipe.backbone), vocabulary.build(data)
+    words = vocabulary.build(data)
+    towers = CachedTowers(recipe, unlabelled(recipe, data), words.looks)
     table, sources = FoodTable.from_rows(words.rows), gather(recipe, data, towers)
     plates = [example for camera in sources.train.plates for example in camera.examples]
     weighed_ids = {food_id for example in plates for food_id in example.grams}

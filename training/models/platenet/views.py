@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import io
 from dataclasses import dataclass
+from pathlib import Path
 from random import Random
 
 import torch
 import torchvision.transforms.v2.functional as V
-from PIL import Image
+from PIL import Image, ImageOps
 from torch import Tensor
+
+from platewise import photo
+from platewise.training.saving import saved
 
 
 def _chance(seed: int, pixels: Tensor) -> Random:
@@ -37,12 +41,20 @@ def _relit(image: Tensor, chance: Random, strength: float) -> Tensor:
     return (image * gains[:, None, None]).round().clamp(0, 255).to(torch.uint8)
 
 
+def snapshot(path: Path, chance: Random) -> Image.Image:
+    """Most of a photo, small enough that the traces of saving it reach the tower."""
+    image = photo.preview(path.read_bytes(), 640)
+    left, top, right, bottom = (round(side * chance.random() ** 2 / 6) for side in image.size * 2)
+    image = image.crop((left, top, image.width - right, image.height - bottom))
+    return ImageOps.mirror(image) if chance.random() < 0.5 else image
+
+
 def _resaved(image: Tensor, chance: Random) -> Tensor:
     """The tower sees the traces of a file's compression, and the grams must not follow them."""
     form = chance.choice(["JPEG", "WEBP", None])
     if form:
-        V.to_pil_image(image).save(file := io.BytesIO(), form, quality=chance.randint(85, 98))
-        image = V.pil_to_tensor(Image.open(file))
+        file = saved(V.to_pil_image(image), form, chance.randint(85, 98))
+        image = V.pil_to_tensor(Image.open(io.BytesIO(file)))
     return image.permute(1, 2, 0)
 
 

@@ -6,15 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from platewise.training.models.platenet.merging import one_hot
-
 # The unit of the grams layer, as a plate's mass over all its patches. It starts training near it.
 TYPICAL_PLATE_G = 200.0
-
-
-def spread(values: Tensor, owner: Tensor) -> Tensor:
-    """From [batch, tokens, width] to [batch, patches, width]: each patch gets its token's value."""
-    return one_hot(owner, int(values.shape[1])).to(values.dtype) @ values
 
 
 class Weigher(nn.Module):
@@ -36,11 +29,11 @@ class Weigher(nn.Module):
         self.key_from_text = nn.Linear(features, width + 3)
         self.own_keys = nn.Parameter(torch.zeros(known, width + 3))
 
-    def forward(self, patches: Tensor, middle: Tensor, tokens: Tensor, owner: Tensor) -> Tensor:
+    def forward(self, patches: Tensor, middle: Tensor, tokens: Tensor, shares: Tensor) -> Tensor:
         """The backbone's outputs → hidden [batch, patches, width]."""
         tokens = F.layer_norm(tokens, (self.from_tokens.in_features,))
         merged = self.from_middle(middle) + self.from_tokens(tokens)
-        hidden = self._thinned(F.gelu(self.from_patches(patches) + spread(merged, owner)))
+        hidden = self._thinned(F.gelu(self.from_patches(patches) + shares @ merged))
         context = self.from_plate(hidden.mean(1, keepdim=True))
         return hidden + self._thinned(F.gelu(self.mix(hidden) + context))
 
