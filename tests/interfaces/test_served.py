@@ -101,7 +101,6 @@ def test_a_dozen_meals_keep_their_calories_in_every_form(calories_of, meals):
         assert copied.sum() == pytest.approx(original.sum(), rel=0.05), form
         if not np.array_equal(copied, original):
             changes.append(np.abs(copied / original - 1))
-    print(np.round(changes, 3), np.mean(np.less(changes, 0.05)))
     assert np.mean(np.less(changes, 0.05)) > 0.8
     assert np.max(changes) < 0.15
 

@@ -23,7 +23,7 @@ def sampled_frames(video: Path, step: int) -> list[Path]:
                 for number, frame in enumerate(islice(container.decode(video=0), 0, None, step)):
                     scale = min(1, SHORT_SIDE / min(frame.width, frame.height))
                     size = round(frame.width * scale), round(frame.height * scale)
-                    image = frame.to_image().resize(size)  # type: ignore[no-untyped-call]
+                    image = frame.to_image().resize(size)
                     image.save(into / f"{number * step:05}.jpeg", quality=92)
         except av.FFmpegError as error:
             raise InputError(f"{video} is damaged ({error}). Download it again.") from error
