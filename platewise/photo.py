@@ -5,8 +5,9 @@ from __future__ import annotations
 import io
 import math
 import re
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import islice
 from pkgutil import resolve_name
 
@@ -21,7 +22,7 @@ from platewise.formats import format_of
 
 Size = tuple[int, int]
 
-# Naming the readers keeps Pillow's other parsers out of reach, and leaves its settings alone.
+# Naming the readers keeps Pillow's other parsers out of reach.
 _READERS = {
     "JPEG": "PIL.JpegImagePlugin:JpegImageFile",
     "PNG": "PIL.PngImagePlugin:PngImageFile",
@@ -48,6 +49,7 @@ _SIDEWAYS = (5, 6, 7, 8)
 # The marker, its length and its count of channels: too long to occur by chance in trailing bytes.
 _START_OF_SCAN = re.compile(rb"\xff\xda\0[\x08\x0a\x0c\x0e][\x01-\x04]")
 _COLOUR_CODES = b"colrnclx"
+_PILLOWS_LIMIT = threading.RLock()
 
 
 def decode(data: bytes, size: Size) -> Array:
@@ -83,9 +85,13 @@ def opened(data: bytes, what: str = "photo") -> Iterator[ImageFile.ImageFile]:
     read = resolve_name(_READERS[name])
     try:
         with io.BytesIO(data) as stream:
-            image = read(stream)
+            with _pillow_allowing(None) if name == "JPEG" else nullcontext():
+                image = read(stream)
             _check_limits(image, data, stream.tell(), what)
-            yield image
+            # Pillow allows an AVIF half of its limit.
+            is_large_avif = name == "AVIF" and 2 * math.prod(image.size) > MAX_PIXELS
+            with _pillow_allowing(2 * MAX_PIXELS) if is_large_avif else nullcontext():
+                yield image
     except InputError:
         raise
     except Image.DecompressionBombError:
@@ -93,6 +99,17 @@ def opened(data: bytes, what: str = "photo") -> Iterator[ImageFile.ImageFile]:
     except Exception:
         # Decoders raise nearly every type, with messages that may quote the file.
         raise InputError(f"The {what} is a truncated or damaged {name} file.") from None
+
+
+@contextmanager
+def _pillow_allowing(pixels: int | None) -> Iterator[None]:
+    """Pillow's own limit takes a phone's largest photos for bombs. It is global, so put it back."""
+    with _PILLOWS_LIMIT:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, pixels
+        try:
+            yield
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
 
 
 def _check_limits(image: ImageFile.ImageFile, data: bytes, header_end: int, what: str) -> None:

@@ -110,8 +110,15 @@ def test_a_preview_carries_no_metadata():
     assert preview(saved(plate(), exif=exif, comment="home"), 100).info == {}
 
 
+@pytest.mark.filterwarnings("error")
 def test_a_200_megapixel_baseline_jpeg_is_read():
+    limit = Image.MAX_IMAGE_PIXELS
     assert colour_of(saved(Image.new("L", (16320, 12240), 90))) == [90, 90, 90]
+    assert limit == Image.MAX_IMAGE_PIXELS
+
+
+def test_a_64_megapixel_avif_is_read():
+    assert colour_of(saved(Image.new("L", (9248, 6936), 90), "AVIF", speed=10)) == [90, 90, 90]
 
 
 def jpeg_claiming(width, height, **options):
