@@ -57,19 +57,20 @@ def estimate(kitchen: Kitchen, sight: Sight, order: Order) -> Estimate:
     profile, known = kitchen.profile(order.camera), kitchen.settings.spreads
     camera, menu = profile.camera if profile else None, kitchen.menus.get(order.camera)
     table = menu.table if menu else kitchen.table
+    rows = [item.row for item in order.listed]
     basis: Basis
     if menu:
-        servings = menu.servings(sight, [item.row for item in order.listed])
+        servings = menu.servings(sight, rows)
         basis, spreads = "menu", menu.spreads or known.get(ON_MENU, {})
         if camera and not np.isnan(mass_g := totals(servings)[MASS]):
             factor = camera.scale * float(sight.grams.sum()) / mass_g
             servings = [serving.times(factor) for serving in servings]
             basis, spreads = "known_camera", camera.spreads | spreads
     elif camera:
-        servings = [s.times(camera.scale) for s in _plated(kitchen, sight, order, camera)]
+        servings = [s.times(camera.scale) for s in _plated(kitchen, sight, rows, camera)]
         basis, spreads = "known_camera", (order.listed and camera.listed_spreads) or camera.spreads
     else:
-        servings = free_hand(_plated(kitchen, sight, order, None), sight, kitchen)
+        servings = free_hand(sight, kitchen, rows)
         familiar, strange = known.get(evidence(order, None), {}), known.get(UNFAMILIAR, {})
         spreads = {
             name: spread.toward(familiar[name], float(sight.familiarity[0]))
@@ -88,11 +89,10 @@ def estimate(kitchen: Kitchen, sight: Sight, order: Order) -> Estimate:
     return Estimate(servings, table, basis, spreads, known.get(ALL_GIVEN, {}))
 
 
-def _plated(kitchen: Kitchen, sight: Sight, order: Order, camera: Camera | None) -> list[Serving]:
-    if order.listed:
-        rows = [item.row for item in order.listed]
+def _plated(kitchen: Kitchen, sight: Sight, rows: list[int], camera: Camera) -> list[Serving]:
+    if rows:
         return plating.by_list(sight, kitchen.table, rows, kitchen.trained)
-    if camera and camera.foods == "nutrition5k":
+    if camera.foods == "nutrition5k":
         return plating.by_ingredient(sight, kitchen.table, kitchen.trained)
     return plating.by_region(sight, kitchen.table)
 

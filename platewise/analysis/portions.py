@@ -8,10 +8,12 @@ and drawn toward the typical helping of the meals that it looks like.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from platewise.analysis.order import Kitchen
-from platewise.analysis.plating import portions_of, region_overlap
+from platewise.analysis.plating import by_list, by_region, portions_of, region_overlap
 from platewise.analysis.servings import Serving, totals
 from platewise.analysis.sight import Sight
 
@@ -24,7 +26,7 @@ HELPING_WEIGHT = 0.7
 IS_MEAL = np.isin(range(10_000), np.r_[2000:2500, 2600:2804, 3000:4500, 6400:7000])
 
 
-def free_hand(servings: list[Serving], sight: Sight, kitchen: Kitchen) -> list[Serving]:
+def free_hand(sight: Sight, kitchen: Kitchen, listed: Sequence[int]) -> list[Serving]:
     table, familiarity = kitchen.table, float(sight.familiarity[0])
     grams = sight.region_grams.sum(1) + 1e-9
     usual_g = portions_of(grams, region_overlap(sight, table)) * np.exp(
@@ -35,8 +37,12 @@ def free_hand(servings: list[Serving], sight: Sight, kitchen: Kitchen) -> list[S
     blended_g = (grams * sight.free_scale) ** (1 - weight) * usual_g**weight
     is_meal = (sight.likelihood * IS_MEAL[table.categories[sight.likely]]).sum(1)
     helping = kitchen.settings.restaurant_helping ** (is_meal * (1 - familiarity))
-    by_patch = (blended_g * helping / grams) @ sight.regions
-    servings = [serving.times(float(serving.where @ by_patch)) for serving in servings]
+    factors = blended_g * helping / grams
+    if listed:
+        unscaled = by_list(sight, table, listed, kitchen.trained)
+        servings = [each.times(float(factors @ sight.regions @ each.where)) for each in unscaled]
+    else:
+        servings = by_region(sight, table, factors)
     if kitchen.helpings is None:
         return servings
     shortfall = kitchen.helpings.shortfall(sight.embeddings[0], totals(servings))

@@ -102,6 +102,15 @@ def test_a_known_camera_scales_the_grams_and_the_table_gives_the_totals():
     assert result.food_map.tolist() == [[0, -1], [-1, 1]]
 
 
+def test_joining_two_regions_into_one_food_leaves_the_totals_alone(monkeypatch):
+    seen = sight(likely=(APPLE, EGG), familiarity=0.0)
+    apart = ask(seen)
+    monkeypatch.setattr("platewise.analysis.plating.SAME_FOOD", 0)
+    joined = ask(seen)
+    assert (len(grams(apart)), len(grams(joined))) == (2, 1)
+    assert joined.nutrition == pytest.approx(apart.nutrition)
+
+
 def test_an_unfamiliar_photo_leans_toward_the_usual_portion_with_a_wider_range():
     apple = {"rice_g": 50.0, "egg_g": 50.0, "likely": (APPLE, APPLE)}
     familiar, strange = (ask(sight(**apple, familiarity=level)) for level in (1.0, 0.0))
