@@ -99,8 +99,10 @@ def test_a_dozen_meals_keep_their_calories_in_every_form(calories_of, meals):
     for form in sorted(FORMS.keys() - {"GIF", "palette PNG"}):
         copied = calories_of(FORMS[form](Image.open(io.BytesIO(meal))) for meal in meals)
         assert copied.sum() == pytest.approx(original.sum(), rel=0.05), form
-        if not np.array_equal(copied, original):
-            changes.append(np.abs(copied / original - 1))
+        change = np.abs(copied / original - 1)
+        assert np.median(change) < 0.05, form
+        if change.any():
+            changes.append(change)
     assert np.mean(np.less(changes, 0.05)) > 0.8
     assert np.max(changes) < 0.15
 

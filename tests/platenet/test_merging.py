@@ -16,7 +16,7 @@ def test_merging_identical_patches_changes_nothing(tiny_siglip, monkeypatch):
         tower.embeddings.position_embedding.weight.zero_()
     whole, (*_, merged, shares) = towers[0](photos)[2], towers[1](photos)
     assert merged.shape[1] == 8
-    torch.testing.assert_close(shares @ merged, whole, atol=1e-3, rtol=0)
+    torch.testing.assert_close(shares @ merged, whole, atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("givers", [stripes(4)[:, 0], torch.zeros(16), torch.ones(16)])
