@@ -58,9 +58,7 @@ class Loop:
             task.module, make_optimizer(task.module, settings), train, validation
         )
         steps = settings.epochs * len(self.train)
-        self.schedule = LambdaLR(
-            self.optimizer, lambda step: rate(step / steps, 1 / steps, settings)
-        )
+        self.schedule = make_schedule(self.optimizer, steps, settings)
         self.live = trained_state(task.module)  # These tensors are the module's own.
         self.standing = Standing(average=self._weights() if settings.ema_decay else {})
 
@@ -183,6 +181,10 @@ def make_optimizer(module: nn.Module, settings: Training) -> torch.optim.Optimiz
         return torch.optim.RMSprop(groups, settings.learning_rate, alpha=0.9, eps=1, momentum=0.9)
     adam = torch.optim.AdamW if settings.optimizer == "adamw" else torch.optim.Adam
     return adam(groups, settings.learning_rate, fused=True)
+
+
+def make_schedule(optimizer: torch.optim.Optimizer, steps: int, settings: Training) -> LambdaLR:
+    return LambdaLR(optimizer, lambda step: rate(step / steps, 1 / steps, settings))
 
 
 def rate(done: float, one_step: float, settings: Training) -> float:

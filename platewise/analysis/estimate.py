@@ -94,7 +94,7 @@ def _plated(kitchen: Kitchen, sight: Sight, rows: list[int], camera: Camera) -> 
         return plating.by_list(sight, kitchen.table, rows, kitchen.trained)
     if camera.foods == "nutrition5k":
         return plating.by_ingredient(sight, kitchen.table, kitchen.trained)
-    return plating.by_region(sight, kitchen.table)
+    return plating.by_region(sight, kitchen.table, plating.region_overlap(sight, kitchen.table))
 
 
 def _with_grams(serving: Serving, table: FoodTable) -> Serving:

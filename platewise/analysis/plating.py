@@ -36,15 +36,17 @@ def by_ingredient(sight: Sight, table: FoodTable, trained: Array) -> list[Servin
     ]
 
 
-def by_region(sight: Sight, table: FoodTable, factors: Array | float = 1.0) -> list[Serving]:
+def by_region(
+    sight: Sight, table: FoodTable, likeness: Array, factors: Array | float = 1.0
+) -> list[Serving]:
     """Any of FNDDS's foods, named region by region.
 
-    `factors` scale the regions before they are joined, so that joining never changes a total.
+    `likeness` is their `region_overlap`. `factors` scale the regions before they are joined, so
+    that joining never changes a total.
     """
     where = sight.region_grams
     grams = where.sum(1)
     units = (grams * factors)[:, None] * sight.likelihood / sight.likelihood.sum(1, keepdims=True)
-    likeness = region_overlap(sight, table)
     return [
         Serving.mixed(table, sight.likely[own], units[own], where[own].sum(0))
         for own in same_foods(grams, likeness, SAME_FOOD, LEAST_SHARE)

@@ -29,7 +29,8 @@ IS_MEAL = np.isin(range(10_000), np.r_[2000:2500, 2600:2804, 3000:4500, 6400:700
 def free_hand(sight: Sight, kitchen: Kitchen, listed: Sequence[int]) -> list[Serving]:
     table, familiarity = kitchen.table, float(sight.familiarity[0])
     grams = sight.region_grams.sum(1) + 1e-9
-    usual_g = portions_of(grams, region_overlap(sight, table)) * np.exp(
+    likeness = region_overlap(sight, table)
+    usual_g = portions_of(grams, likeness) * np.exp(
         (sight.likelihood * np.log(table.portions_g[sight.likely])).sum(1)
     )
 
@@ -42,7 +43,7 @@ def free_hand(sight: Sight, kitchen: Kitchen, listed: Sequence[int]) -> list[Ser
         unscaled = by_list(sight, table, listed, kitchen.trained)
         servings = [each.times(float(factors @ sight.regions @ each.where)) for each in unscaled]
     else:
-        servings = by_region(sight, table, factors)
+        servings = by_region(sight, table, likeness, factors)
     if kitchen.helpings is None:
         return servings
     shortfall = kitchen.helpings.shortfall(sight.embeddings[0], totals(servings))

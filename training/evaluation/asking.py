@@ -87,8 +87,8 @@ def answers(
         try:
             query = _query(example, conditions)
             cropped = ask(backend, _cropped(query, conditions.crop)) if conditions.crop else None
-            forms = LOSSY_FORMS if conditions.resave else ()
-            resaved = {form: ask(backend, _resaved(query, form)) for form in forms}
+            copies = _resaved(query) if conditions.resave else {}
+            resaved = {form: ask(backend, copy) for form, copy in copies.items()}
             return Answer(example, ask(backend, query), cropped, resaved)
         except InputError as error:
             return InputError(f"{example.id}: {error}")
@@ -107,10 +107,11 @@ def _query(example: Example, conditions: Conditions) -> Query:
     )
 
 
-def _resaved(query: Query, form: str) -> Query:
+def _resaved(query: Query) -> dict[str, Query]:
     if query.photo is None:
         raise InputError("Only a photo can be saved again.")
-    return replace(query, photo=saved(photo.preview(query.photo, photo.MAX_SIDE), form))
+    image = photo.preview(query.photo, photo.MAX_SIDE)
+    return {form: replace(query, photo=saved(image, form)) for form in LOSSY_FORMS}
 
 
 def _cropped(query: Query, share: float) -> Query:

@@ -18,13 +18,12 @@ from accelerate import PartialState
 from rich.console import Console
 from rich.progress import track
 from torch import Tensor, nn
-from torch.optim.lr_scheduler import LambdaLR
 from torch.utils.data import DataLoader, Dataset
 
 from platewise import photo
 from platewise.training.checkpoint import trained_state
 from platewise.training.features import fast_bf16
-from platewise.training.loop import make_optimizer, rate
+from platewise.training.loop import make_optimizer, make_schedule
 from platewise.training.models.platenet.recipe import Distillation
 from platewise.training.models.platenet.siglip import ImageTower, PoolingHead
 from platewise.training.models.platenet.views import snapshot
@@ -82,7 +81,8 @@ class Description(nn.Module):
         embeddings = self.pool(tokens, F.pad(regions, (0, 0, 1, 0), value=1) @ shares) @ self.metric
         grid = torch.eye(tower.side**2, device=photos.device).unflatten(1, (tower.side, -1))
         cells = F.adaptive_avg_pool2d(grid, CELLS).flatten(1).T * TOKEN_WEIGHT**0.5 / CELLS
-        depths = (cells, patches), (cells @ shares, middle), (cells @ shares, tokens)
+        merged_cells = cells @ shares
+        depths = (cells, patches), (merged_cells, middle), (merged_cells, tokens)
         local = [weights @ F.normalize(values, dim=-1) for weights, values in depths]
         # The whole photo counts as much as its nine regions together.
         return torch.cat([embeddings[:, :1], embeddings[:, 1:] / 3, *local], 1).flatten(1)
@@ -103,7 +103,7 @@ def distil(
             layer.bfloat16()  # Autocast would convert it at every step.
     training = Training(learning_rate=settings.learning_rate, schedule="cosine", warmup_share=0.05)
     optimizer, steps = make_optimizer(student, training), settings.steps
-    schedule = LambdaLR(optimizer, lambda step: rate(step / steps, 1 / steps, training))
+    schedule = make_schedule(optimizer, steps, training)
     copies = Copies(photos, steps * settings.batch_size, teacher.pixels, student.pixels)
     batches = DataLoader(copies, settings.batch_size, generator=torch.Generator())
     console, losses = Console(stderr=True), []
