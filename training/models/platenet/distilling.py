@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from random import Random
 
@@ -24,16 +25,19 @@ from platewise import photo
 from platewise.training.checkpoint import trained_state
 from platewise.training.features import fast_bf16
 from platewise.training.loop import make_optimizer, make_schedule
+from platewise.training.models.platenet.merging import lasting_order
 from platewise.training.models.platenet.recipe import Distillation
 from platewise.training.models.platenet.siglip import ImageTower, PoolingHead
 from platewise.training.models.platenet.views import snapshot
 from platewise.training.recipe import Training
 from platewise.training.saving import saved
+from platewise.training.views import load_photo
 
 # The towers are compared on a grid of this side, whatever their own.
 CELLS = 7
 # Against 1 for the embeddings, the weight of the tokens in those cells, at each of three depths.
 TOKEN_WEIGHT = 0.2
+ORDER_PHOTOS = 192
 
 
 @dataclass
@@ -86,6 +90,21 @@ class Description(nn.Module):
         local = [weights @ F.normalize(values, dim=-1) for weights, values in depths]
         # The whole photo counts as much as its nine regions together.
         return torch.cat([embeddings[:, :1], embeddings[:, 1:] / 3, *local], 1).flatten(1)
+
+
+@torch.no_grad()
+def find_order(tower: ImageTower, layers: Sequence[int], photos: Sequence[Path]) -> Tensor:
+    """The `lasting_order` for merges at `layers`, from a tower that has none."""
+    chance, size = Random(0), (tower.pixels, tower.pixels)
+    sample = chance.sample(photos, min(ORDER_PHOTOS, len(photos)))
+    keys: dict[int, list[Tensor]] = {index: [] for index in layers}
+    for batch in torch.stack([load_photo(path, size) for path in sample]).split(16):
+        tokens = tower.embeddings(batch)
+        for index, layer in enumerate(islice(tower.encoder, max(layers) + 1)):
+            tokens, found = layer.attend(tokens)
+            tokens = layer.feed_forward(tokens)
+            keys.get(index, []).append(found)
+    return lasting_order([torch.cat(each) for each in keys.values()], tower.side)
 
 
 def distil(

@@ -13,7 +13,7 @@ from platewise.training.cache import cache_entry, fingerprint
 from platewise.training.checkpoint import halved
 from platewise.training.datasets.example import Example
 from platewise.training.features import cached_outputs, photo_features
-from platewise.training.models.platenet.distilling import Description, distil
+from platewise.training.models.platenet.distilling import Description, distil, find_order
 from platewise.training.models.platenet.recipe import Recipe
 from platewise.training.models.platenet.siglip import Sizes
 from platewise.training.models.platenet.towers import Towers
@@ -28,16 +28,19 @@ class CachedTowers(Towers):
         super().__init__(recipe, {})
         self.key = f"platenet {self.folder} {self.backbone} {self.distillation}"
         if self.distillation.steps:
-            self.key += fingerprint(photos)
+            self.key += f" in order {fingerprint(photos)}"
             folder = cache_entry(
                 "adapters", self.key, lambda into: self._distil(photos, looks, into)
             )
             self.adapters = load_file(folder / ADAPTERS_FILE)
 
     def _distil(self, photos: Sequence[Path], looks: Sequence[str], into: Path) -> None:
-        published = {"merges": (), "pixels": Sizes.read(self.folder, "vision").image_size}
-        teacher = self.build(self.backbone.model_copy(update=published), adaptable=False)
-        student = self.build(self.backbone, adaptable=True)
+        unmerged = self.backbone.model_copy(update={"merges": ()})
+        published = Sizes.read(self.folder, "vision").image_size
+        teacher = self.build(unmerged.model_copy(update={"pixels": published}))
+        layers = [layer for layer, _ in self.backbone.merges]
+        order = find_order(self.build(unmerged), layers, photos) if layers else None
+        student = self.build(self.backbone, order, adaptable=True)
         description = Description(self.folder, self.read(looks))
         adapters = distil(student, teacher, description, photos, self.distillation)
         save_file(halved(adapters), into / ADAPTERS_FILE)

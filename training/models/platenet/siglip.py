@@ -9,7 +9,6 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
-from itertools import cycle
 from pathlib import Path
 
 import torch
@@ -18,7 +17,7 @@ from safetensors import safe_open
 from torch import Tensor, nn
 
 from platewise.errors import InputError
-from platewise.training.models.platenet.merging import TINY, merge, stripes
+from platewise.training.models.platenet.merging import TINY, ByLikeness, InOrder
 from platewise.training.tuning import Tuned
 
 LUMA = (0.299, 0.587, 0.114)
@@ -137,14 +136,22 @@ class PatchEmbeddings(nn.Module):
 
 
 class ImageTower(Tuned):
-    """`tokens_after` maps a layer's index to the number of tokens that leave it."""
+    """`tokens_after` maps a layer's index to the number of tokens that leave it.
 
-    def __init__(self, folder: Path, pixels: int, tokens_after: Mapping[int, int]) -> None:
+    Which ones go is decided by their `lasting_order` if there is one, and otherwise by each photo.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        pixels: int,
+        tokens_after: Mapping[int, int],
+        order: Tensor | None = None,
+    ) -> None:
         super().__init__()
         self.sizes = sizes = Sizes.read(folder, "vision")
         self.tokens_after = dict(tokens_after)
         self.pixels, self.side = pixels, pixels // sizes.patch_size
-        self.stripes = nn.Buffer(stripes(self.side), persistent=False)
         count = self.side**2
         for layer, keep in sorted(self.tokens_after.items()):
             if not count / 2 <= keep <= count or layer >= sizes.num_hidden_layers:
@@ -158,6 +165,7 @@ class ImageTower(Tuned):
             self.encoder = Encoder(sizes)
             self.post_layernorm = nn.LayerNorm(sizes.hidden_size, eps=1e-6)
         load_weights(self, folder, "vision_model.")
+        self.order = None if order is None else nn.Buffer(order)
         if self.side != self.embeddings.trained_side:
             self.embeddings.resize(self.side)
 
@@ -170,31 +178,29 @@ class ImageTower(Tuned):
         """
         depth = self.sizes.num_hidden_layers
         tokens = self.embeddings(photos)
-        each = 0 * tokens[:, :1, :1].detach().float()
-        members, marks = torch.eye(self.side**2, device=photos.device) + each, self.stripes + each
-        bias, middle, turns = None, None, cycle(range(self.stripes.shape[1]))
+        members = torch.eye(self.side**2, device=photos.device) + 0 * photos[:, :1, :1, 0].float()
+        order = self.order
+        merger = ByLikeness(members, self.side) if order is None else InOrder(members, order)
+        bias, middle = None, None
         for index, layer in enumerate(self.encoder):
             if index == depth // 3:
-                patches = tokens if bias is None else members.transpose(1, 2) @ tokens
+                patches = tokens if bias is None else merger.members.transpose(1, 2) @ tokens
             if index == depth * 3 // 4:
                 middle = tokens
             tokens, keys = layer.attend(tokens, bias)
             if self.tokens_after.get(index, self.side**2) < int(tokens.shape[1]):
                 with torch.autocast(photos.device.type, enabled=False):
-                    sizes, givers = members.sum(-1), marks[..., next(turns)]
-                    moved, places = merge(keys.detach(), sizes, givers, self.tokens_after[index])
-                    members, marks = moved @ members, places @ marks
-                    mean = F.normalize(moved * sizes[:, None] + TINY * places, p=1, dim=-1)
+                    mean = merger.merge(keys, self.tokens_after[index])
                     tokens, middle = mean @ tokens, None if middle is None else mean @ middle
                 # A token that stands for n patches draws n times the attention.
-                bias = members.sum(-1).clamp_min(TINY).log()[:, None, None].to(keys.dtype)
+                bias = merger.sizes.clamp_min(TINY).log()[:, None, None].to(keys.dtype)
             tokens = layer.feed_forward(tokens)
         assert middle is not None
         return (
             F.layer_norm(patches.float(), (self.sizes.hidden_size,)),
             F.layer_norm(middle.float(), (self.sizes.hidden_size,)),
             self.post_layernorm(tokens).float(),
-            members.transpose(1, 2),
+            merger.members.transpose(1, 2),
         )
 
 

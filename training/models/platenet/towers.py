@@ -26,13 +26,16 @@ class Towers:
     @cached_property
     def image(self) -> ImageTower:
         """As it is served."""
-        tower = self.build(self.backbone, adaptable=bool(self.distillation.steps))
+        order = self.adapters.get("order")
+        tower = self.build(self.backbone, order, adaptable=bool(self.distillation.steps))
         restore(tower, self.adapters)
         tuning.merge_adapters(tower)
         return tower
 
-    def build(self, backbone: Backbone, *, adaptable: bool) -> ImageTower:
-        tower = ImageTower(self.folder, backbone.pixels, dict(backbone.merges))
+    def build(
+        self, backbone: Backbone, order: Tensor | None = None, *, adaptable: bool = False
+    ) -> ImageTower:
+        tower = ImageTower(self.folder, backbone.pixels, dict(backbone.merges), order)
         if backbone.colour_blur:
             tower.embeddings.blur_colour(backbone.colour_blur)
         if adaptable:
