@@ -58,6 +58,7 @@ def estimate(kitchen: Kitchen, sight: Sight, order: Order) -> Estimate:
     camera, menu = profile.camera if profile else None, kitchen.menus.get(order.camera)
     table = menu.table if menu else kitchen.table
     rows = [item.row for item in order.listed]
+    sight = plating.with_second_opinion(sight, kitchen.table, kitchen.trained)
     basis: Basis
     if menu:
         servings = menu.servings(sight, rows)

@@ -10,7 +10,7 @@ from platewise.analysis.menu import chances
 from platewise.contract import NUTRIENTS, Array
 from platewise.profile import MenuItem
 
-SHARPNESS = 130.0
+SHARPNESS = 90.0
 # Added to both sides of a ratio, so that a few calories more in a salad do not double it.
 SLACK = {"mass_g": 1.0, "calories_kcal": 50.0}
 

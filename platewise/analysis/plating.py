@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,6 +20,23 @@ SAME_FOOD = 0.3
 LEAST_SHARE = 0.1
 # A food with less of the plate than this is taken for part of a portion.
 WHOLE_PORTION_SHARE = 0.2
+# The power on a name's probability. At 1, a doubt between two names swings with a file's noise.
+TEMPER = 0.7
+# How far the weighing head misses a region's calories per gram, as a logarithm, in an unfamiliar
+# and in a familiar photo.
+DENSITY_ERROR = (0.7, 0.4)
+# Added to calories per gram, so that lettuce and tomato do not count as far apart.
+DENSITY_SLACK = 0.3
+
+
+def with_second_opinion(sight: Sight, table: FoodTable, trained: Array) -> Sight:
+    """Where a region's name is in doubt, prefer the foods as rich as the weighing head finds it."""
+    per_gram, grams = table.per_unit[:, CALORIES], sight.regions @ sight.grams + 1e-9
+    weighed = grams @ per_gram[trained] / grams.sum(1)
+    misses = np.log((per_gram[sight.likely] + DENSITY_SLACK) / (weighed[:, None] + DENSITY_SLACK))
+    error = np.interp(sight.familiarity[0], (0, 1), DENSITY_ERROR)
+    odds = sight.likelihood**TEMPER * np.exp(-np.square(misses / error) / 2)
+    return replace(sight, likelihood=odds / odds.sum(1, keepdims=True))
 
 
 def by_ingredient(sight: Sight, table: FoodTable, trained: Array) -> list[Serving]:
@@ -46,7 +64,7 @@ def by_region(
     """
     where = sight.region_grams
     grams = where.sum(1)
-    units = (grams * factors)[:, None] * sight.likelihood / sight.likelihood.sum(1, keepdims=True)
+    units = (grams * factors)[:, None] * sight.likelihood
     return [
         Serving.mixed(table, sight.likely[own], units[own], where[own].sum(0))
         for own in same_foods(grams, likeness, SAME_FOOD, LEAST_SHARE)

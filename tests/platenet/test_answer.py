@@ -1,6 +1,7 @@
 """The arithmetic from a sight to a report, on a kitchen of three foods."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from platewise.analysis.answer import answer
 from platewise.analysis.menu import MenuReader
 from platewise.analysis.order import Kitchen, Order
+from platewise.analysis.plating import with_second_opinion
 from platewise.analysis.ranges import Spread
 from platewise.analysis.settings import Settings
 from platewise.analysis.sight import Sight
@@ -109,6 +111,20 @@ def test_joining_two_regions_into_one_food_leaves_the_totals_alone(monkeypatch):
     joined = ask(seen)
     assert (len(grams(apart)), len(grams(joined))) == (2, 1)
     assert joined.nutrition == pytest.approx(apart.nutrition)
+
+
+def test_a_doubtful_name_leans_toward_the_food_as_rich_as_the_weighing_head_finds_it():
+    def chance_of_rice(named, familiarity):
+        seen = replace(
+            sight(familiarity=familiarity),
+            likely=np.array([[APPLE, RICE]] * 2),
+            likelihood=np.array([[1 - named, named]] * 2),
+        )
+        return with_second_opinion(seen, TABLE, KITCHEN.trained).likelihood[0, 1]
+
+    assert 0.7 < chance_of_rice(0.5, 1.0) < 0.8
+    assert 0.55 < chance_of_rice(0.5, 0.0) < 0.6
+    assert chance_of_rice(0.001, 1.0) < 0.03
 
 
 def test_an_unfamiliar_photo_leans_toward_the_usual_portion_with_a_wider_range():
