@@ -70,8 +70,10 @@ class Endpoint:
         return UnavailableError(f"{self.url} is unavailable: {reason}")
 
     def unreachable(self) -> UnreachableError:
+        # gRPC reports a certificate that it does not trust as any other failure to connect.
+        trust = ", with a trusted certificate" if self.url.startswith("grpcs") else ""
         return UnreachableError(
-            f"The connection to {self.url} failed. Is the server running there?"
+            f"The connection to {self.url} failed. Is the server running there{trust}?"
         )
 
     def timeout(self) -> ServerError:

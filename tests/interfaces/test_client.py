@@ -102,6 +102,11 @@ def test_a_server_that_is_not_there_or_is_silent_is_named(analyze, scheme):
             analyze(url, settings={"retries": 0, "timeout_s": 0.1})
 
 
+def test_a_failed_handshake_points_to_the_certificate(analyze):
+    with grpc_server(Stub()) as url, pytest.raises(client.UnreachableError, match="certificate"):
+        analyze(url.replace("grpc", "grpcs"), settings={"retries": 0})
+
+
 def test_threads_share_a_client_and_each_gets_its_own_answer(stub):
     with platewise.Client(stub.url) as connection, ThreadPoolExecutor(8) as pool:
         reports = list(pool.map(lambda g: connection.analyze(PHOTO, weight_g=g), range(1, 41)))
