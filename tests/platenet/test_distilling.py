@@ -42,7 +42,13 @@ def test_distilling_brings_the_served_tower_nearer_to_the_published(tiny_siglip,
     wanted = describe(ImageTower(tiny_siglip, 32, {}), original)
     errors = [(describe(towers.image, copy) - wanted).square().sum() for towers in (before, after)]
     assert errors[1] < 0.8 * errors[0]
+    assert sorted(after.image.order.tolist()) == list(range(9))
     assert not any("lora" in name for name in after.image.state_dict())
+
+
+def test_a_strange_share_changes_that_share_of_the_photos(photos):
+    plain, mixed = (Copies(photos, 40, 32, 24, share) for share in (0.0, 0.25))
+    assert 5 <= sum(not plain[at][0].equal(mixed[at][0]) for at in range(40)) <= 15
 
 
 def test_cached_adapters_leave_the_same_weights_and_the_same_seed(distilled):

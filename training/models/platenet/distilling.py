@@ -28,7 +28,7 @@ from platewise.training.loop import make_optimizer, make_schedule
 from platewise.training.models.platenet.merging import lasting_order
 from platewise.training.models.platenet.recipe import Distillation
 from platewise.training.models.platenet.siglip import ImageTower, PoolingHead
-from platewise.training.models.platenet.views import snapshot
+from platewise.training.models.platenet.views import estranged, snapshot
 from platewise.training.recipe import Training
 from platewise.training.saving import saved
 from platewise.training.views import load_photo
@@ -48,6 +48,7 @@ class Copies(Dataset[tuple[Tensor, ...]]):
     count: int
     teacher_pixels: int
     pixels: int
+    strange_share: float = 0.0
 
     def __len__(self) -> int:
         return self.count
@@ -55,6 +56,8 @@ class Copies(Dataset[tuple[Tensor, ...]]):
     def __getitem__(self, at: int) -> tuple[Tensor, ...]:
         chance = Random(at)
         image = snapshot(chance.choice(self.photos), chance)
+        if Random(f"strange {at}").random() < self.strange_share:
+            image = estranged(image, chance)
         forms = chance.sample(["BMP", "JPEG", "WEBP", "AVIF"], 2)
         files = [saved(image, form, chance.randint(75, 95)) for form in ("BMP", *forms)]
         sides = self.teacher_pixels, self.pixels, self.pixels
@@ -123,7 +126,8 @@ def distil(
     training = Training(learning_rate=settings.learning_rate, schedule="cosine", warmup_share=0.05)
     optimizer, steps = make_optimizer(student, training), settings.steps
     schedule = make_schedule(optimizer, steps, training)
-    copies = Copies(photos, steps * settings.batch_size, teacher.pixels, student.pixels)
+    count = steps * settings.batch_size
+    copies = Copies(photos, count, teacher.pixels, student.pixels, settings.strange_share)
     batches = DataLoader(copies, settings.batch_size, generator=torch.Generator())
     console, losses = Console(stderr=True), []
     for batch in track(batches, "Distilling", console=console, transient=True):

@@ -26,6 +26,8 @@ class Distillation(Settings):
     learning_rate: PositiveFloat = 5e-4
     steadiness: NonNegativeFloat = 1.5
     """The weight of two copies' agreement, against 1 for their agreement with the teacher."""
+    strange_share: Share = 0.0
+    """Photos made unlike food. Without them, a tower with much to learn sees food everywhere."""
 
 
 class HeadSizes(Settings):

@@ -49,6 +49,15 @@ def snapshot(path: Path, chance: Random) -> Image.Image:
     return ImageOps.mirror(image) if chance.random() < 0.5 else image
 
 
+def estranged(image: Image.Image, chance: Random) -> Image.Image:
+    """A stand-in for a photo that is not of food: what lay beside the plate, in other colours."""
+    width, height = (round(side * chance.uniform(0.2, 0.6)) for side in image.size)
+    left, top = chance.choice([0, image.width - width]), chance.choice([0, image.height - height])
+    corner = image.crop((left, top, left + width, top + height))
+    corner = Image.merge("RGB", chance.choices(corner.split(), k=3))
+    return ImageOps.invert(corner) if chance.random() < 0.3 else corner
+
+
 def _resaved(image: Tensor, chance: Random) -> Tensor:
     """The tower sees the traces of a file's compression, and the grams must not follow them."""
     form = chance.choice(["JPEG", "WEBP", None])
