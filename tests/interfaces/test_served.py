@@ -103,8 +103,8 @@ def test_a_dozen_meals_keep_their_calories_in_every_form(calories_of, meals):
         assert np.median(change) < 0.05, form
         if change.any():
             changes.append(change)
-    assert np.mean(np.less(changes, 0.05)) > 0.8
-    assert np.max(changes) < 0.15
+    assert np.mean(np.less(changes, 0.05)) > 0.95
+    assert np.max(changes) < 0.08
 
 
 def test_the_python_samples_in_the_docs_run(server, meal, tmp_path, monkeypatch, capsys):

@@ -1,4 +1,4 @@
-"""A checkpoint as release 0.1.0 wrote it: with no blur, no adapters and no typical helpings."""
+"""Checkpoints as earlier releases wrote them."""
 
 import pytest
 
@@ -9,12 +9,20 @@ from platewise.training.registry import shipped
 from tests.interfaces.scenes import plate, saved
 
 
-def test_a_checkpoint_without_the_later_settings_still_answers(tmp_path):
-    checkpoint = Checkpoint.read(shipped("analyze_fast"))
+def without_an_order(checkpoint):
+    del checkpoint.tensors["adapters.order"]
+
+
+def as_in_the_first_release(checkpoint):
     del checkpoint.recipe["backbone"]["colour_blur"], checkpoint.preprocessing["helpings"]
     del checkpoint.recipe["distillation"]
     for name in checkpoint.part("adapters"):
         del checkpoint.tensors[f"adapters.{name}"]
+
+
+@pytest.mark.parametrize("age", [without_an_order, as_in_the_first_release])
+def test_a_checkpoint_without_the_later_settings_still_answers(tmp_path, age):
+    age(checkpoint := Checkpoint.read(shipped("analyze")))
     checkpoint.write(path := tmp_path / "model.safetensors")
     report = ask(reference.ensemble(path), Query(saved(plate()), ingredients="white rice"))
     calories, mass = (report["nutrition"][name]["value"] for name in ("calories_kcal", "mass_g"))

@@ -102,8 +102,7 @@ def test_true_fp16_stays_near_fp32_on_real_photos(export, meals, request):
     for photo in meals:
         half, full = (figures(b.infer(query(export, request, photo).tensors())) for b in backends)
         errors.append(np.max(np.abs(half - full) / np.maximum(full, 1)))
-    # PlateNet's merging magnifies rounding, and misses the 1% that the other models keep.
-    assert max(errors) < (0.05 if export.name == "analyze" else 0.01), errors
+    assert max(errors) < 0.01, errors
 
 
 def test_triton_accepts_the_configs(export, tmp_path, request, monkeypatch):
