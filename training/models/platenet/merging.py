@@ -83,8 +83,8 @@ def lasting_order(keys: Sequence[Tensor], side: int) -> Tensor:
     while len(left) > 1:
         # Without its nearest token, a patch has to make do with the second nearest.
         nearest, at = apart[..., left].topk(2, largest=False)
-        losses = nearest.diff()[..., 0] * weights
-        gone.append(left.pop(int(at[..., 0].flatten().bincount(losses.flatten()).argmin())))
+        losses = (nearest.diff()[..., 0] * weights).flatten()
+        gone.append(left.pop(int(at[..., 0].flatten().bincount(losses, len(left)).argmin())))
     return torch.tensor(left + gone[::-1])
 
 
