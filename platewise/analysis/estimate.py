@@ -58,7 +58,6 @@ def estimate(kitchen: Kitchen, sight: Sight, order: Order) -> Estimate:
     camera, menu = profile.camera if profile else None, kitchen.menus.get(order.camera)
     table = menu.table if menu else kitchen.table
     rows = [item.row for item in order.listed]
-    sight = plating.with_second_opinion(sight, kitchen.table, kitchen.trained)
     basis: Basis
     if menu:
         servings = menu.servings(sight, rows)
@@ -95,6 +94,7 @@ def _plated(kitchen: Kitchen, sight: Sight, rows: list[int], camera: Camera) -> 
         return plating.by_list(sight, kitchen.table, rows, kitchen.trained)
     if camera.foods == "nutrition5k":
         return plating.by_ingredient(sight, kitchen.table, kitchen.trained)
+    sight = plating.with_second_opinion(sight, kitchen.table, kitchen.trained)
     return plating.by_region(sight, kitchen.table, plating.region_overlap(sight, kitchen.table))
 
 

@@ -13,7 +13,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from platewise.analysis.order import Kitchen
-from platewise.analysis.plating import by_list, by_region, portions_of, region_overlap
+from platewise.analysis.plating import (
+    by_list,
+    by_region,
+    portions_of,
+    region_overlap,
+    with_second_opinion,
+)
 from platewise.analysis.servings import Serving, totals
 from platewise.analysis.sight import Sight
 
@@ -28,6 +34,7 @@ IS_MEAL = np.isin(range(10_000), np.r_[2000:2500, 2600:2804, 3000:4500, 6400:700
 
 def free_hand(sight: Sight, kitchen: Kitchen, listed: Sequence[int]) -> list[Serving]:
     table, familiarity = kitchen.table, float(sight.familiarity[0])
+    sight = with_second_opinion(sight, table, kitchen.trained)
     grams = sight.region_grams.sum(1) + 1e-9
     likeness = region_overlap(sight, table)
     usual_g = portions_of(grams, likeness) * np.exp(
