@@ -84,7 +84,7 @@ def test_true_fp16_passes_the_check_that_an_engine_must(export):
         assert error <= parity.TOLERANCE["fp16"], name
 
 
-def test_true_fp16_stays_near_fp32_on_real_photos(export, meals, request):
+def test_true_fp16_stays_within_one_percent_on_real_photos(export, meals, request):
     def finite(forward):
         def checked(inputs):
             outputs = forward(inputs)
